@@ -1,0 +1,121 @@
+package hashline
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/anchorage-edit/anchorage/internal/diff"
+	"github.com/anchorage-edit/anchorage/internal/lines"
+)
+
+// Plan is the outcome of a call: changes to commit together, or failures.
+type Plan struct {
+	// Changes are in path order. There are none if anything failed.
+	Changes  []Change
+	Failures []*Failure
+	// Done lists the items that someone had carried out already.
+	Done []Done
+	// News holds, for each changed path, the revisions that the caller has not
+	// been told of, newest first.
+	News map[string][]Revision
+}
+
+// Done is an item that needs no writing.
+type Done struct {
+	Index int
+	Path  string
+	By    *Revision
+}
+
+// Refused returns the plan of a call that failed as a whole.
+func Refused(failure *Failure) Plan { return Plan{Failures: []*Failure{failure}} }
+
+// batch is the state that the files of one call share.
+type batch struct {
+	records  map[Key]Record
+	failures map[int]*Failure
+	done     []Done
+	created  []Change
+	// made maps each path the batch makes to its item. Directories end in "/".
+	made map[string]int
+}
+
+// Edit plans a batch. records holds those of Keys(items) that exist. The error
+// is the source's; refusals are in the plan.
+func Edit(source Source, caller Author, records map[Key]Record, items []Item) (Plan, error) {
+	b := &batch{records: records, failures: map[int]*Failure{}, made: map[string]int{}}
+	files := map[string]*filePlan{}
+	for index, it := range items {
+		err := it.checkShape()
+		if err == nil {
+			if files[it.Path] == nil {
+				files[it.Path] = b.open(source, caller, it.Path)
+			}
+			err = files[it.Path].plan(index, it)
+		}
+		if failure := asFailure(err); failure != nil {
+			b.fail(index, it.Path, failure)
+		} else if err != nil {
+			return Plan{}, err
+		}
+	}
+
+	plan := Plan{Changes: b.created, Done: b.done, News: map[string][]Revision{}}
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		plan.Changes = append(plan.Changes, files[path].changes()...)
+		if news := files[path].news(); len(news) > 0 {
+			plan.News[path] = news
+		}
+	}
+	if len(b.failures) > 0 {
+		return Plan{Failures: slices.SortedFunc(maps.Values(b.failures), func(a, b *Failure) int { return a.Index - b.Index })}, nil
+	}
+	sortChanges(plan.Changes)
+	return plan, nil
+}
+
+func sortChanges(changes []Change) {
+	slices.SortFunc(changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
+}
+
+func (b *batch) open(source Source, caller Author, path string) *filePlan {
+	return &filePlan{
+		lineage: newLineage(source, caller, path), batch: b, fate: -1,
+		answered: map[diff.Span]bool{}, seen: map[seenKey]Spans{}, flats: map[int]*lines.File{},
+	}
+}
+
+func (f *filePlan) plan(index int, it Item) error {
+	switch it.Op {
+	case CreateFile:
+		return f.planCreate(index, *it.Text)
+	case DeleteFile, MoveFile:
+		return f.planFate(index, it)
+	}
+	if it.Text != nil {
+		if err := f.checkNotPasted(*it.Text); err != nil {
+			return err
+		}
+	}
+	if it.Op != Keep {
+		f.lineItems = append(f.lineItems, index)
+	}
+	if it.Op == ReplaceText {
+		return f.planText(index, it)
+	}
+	return f.planLines(index, it)
+}
+
+func (b *batch) fail(index int, path string, failure *Failure) {
+	if b.failures[index] == nil {
+		failure.Index, failure.Path = index, path
+		b.failures[index] = failure
+	}
+}
+
+func asFailure(err error) *Failure {
+	failure, _ := errors.AsType[*Failure](err)
+	return failure
+}

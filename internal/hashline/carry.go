@@ -1,0 +1,146 @@
+package hashline
+
+import (
+	"slices"
+
+	"github.com/anchorage-edit/anchorage/internal/diff"
+)
+
+// trail is what became of some lines between two versions.
+type trail struct {
+	// at is where they are, grown over whatever replaced them.
+	at diff.Span
+	// by is the revisions that changed them, oldest first.
+	by []*Revision
+	// foreign means that the caller does not know one of those revisions.
+	foreign bool
+	// torn means that a change reached across their edge, so at holds more
+	// than what they became.
+	torn bool
+}
+
+// untouched reports whether the lines are the very ones that were served.
+func (t trail) untouched() bool { return len(t.by) == 0 }
+
+// known reports whether the caller knows what the lines are now.
+func (t trail) known() bool { return t.untouched() || !t.foreign && !t.torn && !t.at.Empty() }
+
+// carry follows s from the version of age from to the younger one of age to.
+func (l *lineage) carry(s diff.Span, from, to int) trail {
+	t := trail{at: s}
+	for age := from; age > to; age-- {
+		t.step(&l.revisions[age-1], l.caller)
+	}
+	return t
+}
+
+func (t *trail) step(r *Revision, caller Author) {
+	if r.Whole {
+		t.by, t.foreign, t.torn = append(t.by, r), true, true
+		return
+	}
+	was := t.at
+	first, shift := firstHunkAfter(r.Hunks, was.Lo)
+	end := first
+	for end < len(r.Hunks) && r.Hunks[end].Old.Crosses(was) {
+		end++
+	}
+	t.at = was.Shift(shift)
+	if end == first {
+		return
+	}
+	top, bottom := r.Hunks[first], r.Hunks[end-1]
+	if top.Old.Lo <= was.Lo {
+		t.at.Lo = top.New.Lo
+	}
+	t.at.Hi = bottom.New.Hi + max(was.Hi-bottom.Old.Hi, 0)
+	t.by = append(t.by, r)
+	t.foreign = t.foreign || !r.knownTo(caller)
+	t.torn = t.torn || top.Old.Lo < was.Lo || bottom.Old.Hi > was.Hi
+}
+
+// carrySeen follows a set of shown lines, adding those the caller wrote.
+func (l *lineage) carrySeen(seen Spans, from, to int) Spans {
+	for age := from; age > to; age-- {
+		if r := &l.revisions[age-1]; r.Whole {
+			seen = nil
+		} else {
+			seen = seen.through(r.Hunks, r.knownTo(l.caller))
+		}
+	}
+	return seen
+}
+
+// changedBetween looks back from the version of age newer to that of age older
+// for others' revisions that changed, removed or added lines strictly inside s.
+// The change that made one of the end lines does not count as inside.
+func (l *lineage) changedBetween(s diff.Span, newer, older int) (by []*Revision) {
+	if s.Len() < 2 {
+		return nil
+	}
+	inside := diff.Span{Lo: s.Lo + 1, Hi: s.Hi - 1}
+	for age := newer; age < older; age++ {
+		r := &l.revisions[age]
+		touched := slices.ContainsFunc(r.Hunks, func(h diff.Hunk) bool {
+			return h.New.Crosses(inside) || h.New.Empty() && inside.Holds(h.New)
+		})
+		if touched && !r.knownTo(l.caller) {
+			by = append(by, r)
+		}
+		before := inside
+		for _, h := range r.Hunks {
+			if h.New.Lo < inside.Lo {
+				before.Lo = h.Old.Hi + max(inside.Lo-h.New.Hi, 0)
+			}
+			switch {
+			case h.New.Hi <= inside.Hi:
+				before.Hi = h.Old.Hi + inside.Hi - h.New.Hi
+			case h.New.Lo < inside.Hi:
+				before.Hi = h.Old.Lo
+			}
+		}
+		inside = diff.Span{Lo: before.Lo, Hi: max(before.Lo, before.Hi)}
+	}
+	slices.Reverse(by)
+	return by
+}
+
+// insertedAt returns the insertions made since the version of this age right
+// below (or above) the lines s, or beside other such insertions, that still
+// stand unchanged. The last one returned spans them all.
+func (l *lineage) insertedAt(s diff.Span, below bool, age int) []trail {
+	anchor := trail{at: s}
+	var inserted []trail
+	depth := 0 // how many inserted lines lie between the anchor and its old neighbour
+	zone := func() diff.Span {
+		if below {
+			return diff.Span{Lo: anchor.at.Hi, Hi: anchor.at.Hi + depth}
+		}
+		return diff.Span{Lo: anchor.at.Lo - depth, Hi: anchor.at.Lo}
+	}
+	var last *Revision
+	for ; age > 0; age-- {
+		r, within := &l.revisions[age-1], zone()
+		anchor.step(r, l.caller)
+		inserted = slices.DeleteFunc(inserted, func(t trail) bool { return len(t.by) > 1 })
+		for i := range inserted {
+			inserted[i].step(r, l.caller)
+		}
+		for _, h := range r.Hunks {
+			switch {
+			case within.Holds(h.Old):
+				depth, last = depth+h.New.Len()-h.Old.Len(), r
+				if h.Old.Empty() {
+					inserted = append(inserted, trail{at: h.New, by: []*Revision{r}})
+				}
+			case within.Crosses(h.Old):
+				depth -= min(h.Old.Hi, within.Hi) - max(h.Old.Lo, within.Lo)
+			}
+		}
+	}
+	inserted = slices.DeleteFunc(inserted, func(t trail) bool { return len(t.by) > 1 })
+	if depth > 0 {
+		inserted = append(inserted, trail{at: zone(), by: []*Revision{last}})
+	}
+	return inserted
+}

@@ -1,0 +1,101 @@
+package hashline
+
+import (
+	"fmt"
+
+	"github.com/anchorage-edit/anchorage/internal/diff"
+	"github.com/anchorage-edit/anchorage/internal/fault"
+	"github.com/anchorage-edit/anchorage/internal/lines"
+)
+
+// Failure is why one item cannot land, with what its author needs to mend it.
+type Failure struct {
+	Index   int
+	Path    string
+	Code    fault.Code
+	Message string
+	// By is the revisions that got in the way, oldest first.
+	By []*Revision
+	// Now is the current version, if there is anything to show of it.
+	Now View
+	// Was is the version the caller saw, and Drift says which of its lines
+	// became which of Now's.
+	Was   *lines.File
+	Drift []diff.Hunk
+	// Rows are the lines of Now to serve afresh. Guess means that they were
+	// chosen by line number alone.
+	Rows  Spans
+	Guess bool
+	// OfferTag asks for Now's tag, provided that all of Drift and Rows is shown.
+	OfferTag bool
+}
+
+func refuse(code fault.Code, format string, args ...any) *Failure {
+	return &Failure{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (f *Failure) Error() string { return f.Unwrap().Error() }
+
+// Unwrap returns the bare refusal.
+func (f *Failure) Unwrap() error { return &fault.Error{Code: f.Code, Message: f.Message} }
+
+// rowContext is how many lines are served on each side of a place.
+const rowContext = 2
+
+// showing adds fresh rows around places of the current version.
+func (l *lineage) showing(f *Failure, places ...diff.Span) *Failure {
+	now, err := l.view()
+	if err != nil {
+		return f
+	}
+	f.Now = now
+	rows := []diff.Span(f.Rows)
+	for _, place := range places {
+		rows = append(rows, place.Grow(rowContext, now.Len()))
+	}
+	f.Rows = Union(rows...)
+	return f
+}
+
+// stale explains that the lines s of the version of this age met with t.
+func (l *lineage) stale(s diff.Span, age int, t trail) *Failure {
+	f := l.showing(refuse(fault.RangeStale, "What you were shown as %s has changed.", Spans{s}), t.at)
+	f.By = t.by
+	was, err := l.text(age)
+	if err != nil || f.Now.File == nil {
+		return f
+	}
+	f.Was = was
+	for _, h := range l.net(age, was, f.Now.File) {
+		if h.Old.Crosses(s) {
+			f.Drift = append(f.Drift, h)
+		}
+	}
+	if len(f.Drift) > 0 {
+		// After a whole-file change the trail is only a line number; the diff knows better.
+		l.showing(f, diff.Span{Lo: f.Drift[0].New.Lo, Hi: f.Drift[len(f.Drift)-1].New.Hi})
+	}
+	return f
+}
+
+// net returns how the version of this age differs from the current one.
+func (l *lineage) net(age int, was, now *lines.File) []diff.Hunk {
+	hunks, ok := l.nets[age]
+	if !ok {
+		hunks = Net(l.revisions[:age], was, now)
+		l.nets[age] = hunks
+	}
+	return hunks
+}
+
+// Net returns what revisions, newest first, changed between two versions,
+// leaving out lines that were rewritten with the same text.
+func Net(revisions []Revision, was, now *lines.File) []diff.Hunk {
+	var net []diff.Hunk
+	for _, h := range Compose(revisions, was.Len(), now.Len()) {
+		for _, inner := range diff.Fine(was.Lines(h.Old), now.Lines(h.New)) {
+			net = append(net, diff.Hunk{Old: inner.Old.Shift(h.Old.Lo), New: inner.New.Shift(h.New.Lo)})
+		}
+	}
+	return net
+}

@@ -1,0 +1,95 @@
+package hashline
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/anchorage-edit/anchorage/internal/diff"
+	"github.com/anchorage-edit/anchorage/internal/fault"
+	"github.com/anchorage-edit/anchorage/internal/lines"
+)
+
+// planLines plans replace, delete, insert_before, insert_after and keep.
+func (f *filePlan) planLines(index int, it Item) error {
+	if _, err := f.text(0); err != nil {
+		return err
+	}
+	s, err := f.sight(it)
+	if err != nil {
+		return err
+	}
+	var text []string
+	if it.Text != nil {
+		text = lines.Split(*it.Text)
+	}
+	t := f.carry(s.at, s.newer.age, 0)
+	replaces := it.Op == Replace || it.Op == Delete
+	if replaces && f.became(t, text) {
+		f.finishedBy(index, t)
+		return nil
+	}
+	if !t.known() {
+		return f.stale(s.at, s.newer.age, t)
+	}
+	if err := f.checkShown(s, t.at, 0, false); err != nil {
+		return err
+	}
+
+	step := piece{index: index, Splice: lines.Splice{At: t.at, Lines: text}}
+	switch it.Op {
+	case Keep:
+		return nil
+	case InsertAfter:
+		step.At.Lo, step.Beside = t.at.Hi, t.at.Hi-1
+	case InsertBefore:
+		step.At.Hi, step.Beside = t.at.Lo, t.at.Lo
+	}
+	if !replaces && f.alreadyInserted(index, s, it.Op == InsertAfter, text) {
+		return nil
+	}
+	if len(text) > 0 {
+		if err := f.checkEncodable(step.At, *it.Text); err != nil {
+			return err
+		}
+	}
+	f.pieces = append(f.pieces, step)
+	return nil
+}
+
+// became reports whether someone turned exactly these lines into exactly text.
+func (f *filePlan) became(t trail, text []string) bool {
+	return !t.untouched() && !t.torn && t.at.Len() == len(text) && slices.Equal(f.texts[0].Lines(t.at), text)
+}
+
+func (f *filePlan) finishedBy(index int, t trail) {
+	f.done = append(f.done, Done{Index: index, Path: f.path, By: t.by[len(t.by)-1]})
+}
+
+// alreadyInserted looks for the same insertion in the same gap. One insertion
+// answers for one item, so a batch that adds a line twice still adds it twice.
+func (f *filePlan) alreadyInserted(index int, s sighting, below bool, text []string) bool {
+	for _, t := range f.insertedAt(s.at, below, s.newer.age) {
+		if !f.answered[t.at] && f.became(t, text) {
+			f.answered[t.at] = true
+			f.finishedBy(index, t)
+			return true
+		}
+	}
+	return false
+}
+
+// checkEncodable protects a file whose encoding is unknown: its odd bytes could
+// not be written back, and UTF-8 would not belong beside them.
+func (f *filePlan) checkEncodable(rewritten diff.Span, text string) error {
+	now := f.texts[0]
+	if !now.Decodable(rewritten) {
+		return refuse(fault.NotText, `%s holds bytes that are not UTF-8 (shown as \xNN), which an edit would lose. Convert the file to UTF-8 first.`, capitalized(Spans{rewritten}.String()))
+	}
+	if strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) && !f.decodable() {
+		return refuse(fault.NotText, "This file is not UTF-8, so only ASCII can be added to it. Convert it to UTF-8 first.")
+	}
+	return nil
+}
+
+func capitalized(text string) string { return strings.ToUpper(text[:1]) + text[1:] }

@@ -1,0 +1,182 @@
+package hashline
+
+import (
+	"errors"
+	"math"
+	"strings"
+
+	"github.com/anchorage-edit/anchorage/internal/diff"
+	"github.com/anchorage-edit/anchorage/internal/fault"
+	"github.com/anchorage-edit/anchorage/internal/lines"
+	"github.com/anchorage-edit/anchorage/internal/tree"
+)
+
+// maxTagAge is how many revisions back a tag is looked for. A mistyped one
+// would otherwise read a file's whole history.
+const maxTagAge = 2000
+
+// lineage is one path's history, loaded only as far back as a call needs. A
+// version's age is the number of revisions since: 0 is the current one, and
+// revisions[age] is what produced the version of that age.
+type lineage struct {
+	source    Source
+	caller    Author
+	path      string
+	head      Head
+	revisions []Revision
+	ages      map[tree.Digest]int
+	texts     map[int]*lines.File
+	nets      map[int][]diff.Hunk
+}
+
+func newLineage(source Source, caller Author, path string) *lineage {
+	return &lineage{
+		source: source, caller: caller, path: path, head: source.Head(path),
+		ages: map[tree.Digest]int{}, texts: map[int]*lines.File{}, nets: map[int][]diff.Hunk{},
+	}
+}
+
+func (l *lineage) version(age int) tree.Version {
+	if age == 0 {
+		return l.head.Version
+	}
+	return l.revisions[age-1].Before
+}
+
+// reach loads the history back to a version of this age, if there is one.
+func (l *lineage) reach(age int) (bool, error) {
+	for len(l.revisions) < age {
+		seq := l.head.Seq
+		if n := len(l.revisions); n > 0 {
+			seq = l.revisions[n-1].Previous
+		}
+		if seq == 0 {
+			return false, nil
+		}
+		revision, err := l.source.Revision(l.path, seq)
+		if errors.Is(err, ErrExpired) {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+		l.revisions = append(l.revisions, revision)
+	}
+	return true, nil
+}
+
+// youngest returns the age of the newest version that matches, or -1. Taking
+// the newest is what makes anchors good again once a file is back to what was served.
+func (l *lineage) youngest(limit int, matches func(tree.Digest) bool) (int, error) {
+	for age := 0; age <= limit; age++ {
+		if ok, err := l.reach(age); !ok {
+			return -1, err
+		}
+		if v := l.version(age); v.Exists() && matches(v.Digest) {
+			return age, nil
+		}
+	}
+	return -1, nil
+}
+
+func (l *lineage) ageOf(digest tree.Digest) (int, error) {
+	if age, ok := l.ages[digest]; ok {
+		return age, nil
+	}
+	age, err := l.youngest(math.MaxInt, func(d tree.Digest) bool { return d == digest })
+	if err == nil {
+		l.ages[digest] = age
+	}
+	return age, err
+}
+
+func (l *lineage) ageOfTag(tag string) (int, error) {
+	if len(tag) != tree.TagLength || strings.Trim(tag, "0123456789abcdef") != "" {
+		return -1, refuse(fault.BadRequest, "base must be the %d hex digits after # in [path#TAG], which read gives.", tree.TagLength)
+	}
+	return l.youngest(maxTagAge, func(d tree.Digest) bool { return d.Tag() == tag })
+}
+
+// exists refuses a path that holds no file.
+func (l *lineage) exists() error {
+	switch {
+	case l.head.Exists():
+		return nil
+	case l.head.MovedTo != "":
+		return refuse(fault.NotFound, "No such file: entry %d moved it to %s. Read it there.", l.head.Seq, tree.Show(l.head.MovedTo))
+	case l.source.FilesBelow(l.path) > 0:
+		return refuse(fault.BadRequest, "This is a directory. Name a file in it.")
+	case l.head.Seq > 0:
+		return refuse(fault.NotFound, "No such file: entry %d deleted it.", l.head.Seq)
+	}
+	return refuse(fault.NotFound, "No such file.")
+}
+
+// text returns the version of this age, which must have been reached.
+func (l *lineage) text(age int) (*lines.File, error) {
+	if file, ok := l.texts[age]; ok {
+		return file, nil
+	}
+	if err := l.exists(); err != nil {
+		return nil, err
+	}
+	version := l.version(age)
+	if !version.IsFile() {
+		return nil, refuse(fault.NotText, "This is a symlink (tag %s). Name the file it points to.", version.Digest.Tag())
+	}
+	content, err := l.source.Content(version.Digest)
+	if err != nil {
+		return nil, err
+	}
+	file, ok := lines.Parse(content)
+	if !ok {
+		return nil, refuse(fault.NotText, "This is a binary file of %d bytes (tag %s).", version.Size, version.Digest.Tag())
+	}
+	l.texts[age] = file
+	return file, nil
+}
+
+// View is one version of a text file.
+type View struct {
+	*lines.File
+	Path   string
+	Digest tree.Digest
+}
+
+// Open returns the current version of a text file. A refusal is a *Failure.
+func Open(source Source, path string) (View, error) {
+	return newLineage(source, Author{}, path).view()
+}
+
+func (l *lineage) view() (View, error) {
+	file, err := l.text(0)
+	return View{File: file, Path: l.path, Digest: l.head.Digest}, err
+}
+
+// Compose returns the net hunks of revisions, newest first, between versions
+// of the given lengths.
+func Compose(revisions []Revision, oldLen, newLen int) []diff.Hunk {
+	runs := []diff.Run{{Len: oldLen}}
+	for age := len(revisions) - 1; age >= 0; age-- {
+		if revisions[age].Whole {
+			return diff.Between(nil, oldLen, newLen)
+		}
+		var kept []diff.Run
+		hunks := revisions[age].Hunks
+		for _, run := range runs {
+			at, end := run.New, run.New+run.Len
+			i, shift := firstHunkAfter(hunks, at)
+			keep := func(until int) {
+				if until > at {
+					kept = append(kept, diff.Run{Old: run.Old + at - run.New, New: at + shift, Len: until - at})
+				}
+			}
+			for ; i < len(hunks) && hunks[i].Old.Lo < end; i++ {
+				keep(hunks[i].Old.Lo)
+				at, shift = hunks[i].Old.Hi, hunks[i].New.Hi-hunks[i].Old.Hi
+			}
+			keep(end)
+		}
+		runs = kept
+	}
+	return diff.Between(runs, oldLen, newLen)
+}

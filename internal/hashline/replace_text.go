@@ -1,0 +1,239 @@
+package hashline
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/anchorage-edit/anchorage/internal/diff"
+	"github.com/anchorage-edit/anchorage/internal/fault"
+	"github.com/anchorage-edit/anchorage/internal/lines"
+	"github.com/anchorage-edit/anchorage/internal/tree"
+)
+
+// scope is where a replace_text item looks: an anchored range, or all of its base.
+type scope struct {
+	age      int
+	at       diff.Span
+	anchored bool
+}
+
+func (f *filePlan) planText(index int, it Item) error {
+	if _, err := f.text(0); err != nil {
+		return err
+	}
+	in, err := f.scopeOf(it)
+	if err != nil {
+		return err
+	}
+	q := query{index: index, old: lines.ToLF(it.OldText), text: lines.ToLF(*it.Text), all: it.All}
+	var swaps []swap
+	switch seen := q.find(f.flat(in.age), in.at); {
+	case len(seen) == 0:
+		swaps, err = f.findUnseen(q, in)
+	case q.all:
+		swaps, err = f.carryAll(q, in, seen)
+	case len(seen) > 1:
+		err = f.ambiguous(q, len(seen), f.scopeNow(in))
+	default:
+		swaps, err = f.carryOne(q, in, seen[0])
+	}
+	if err != nil {
+		return err
+	}
+	if int64(len(swaps))*int64(len(q.text)-len(q.old))+f.head.Size > tree.MaxFileBytes {
+		return errFileTooLarge()
+	}
+	for _, c := range clusters(swaps) {
+		if err := f.checkEncodable(c.lines, q.text); err != nil {
+			return err
+		}
+	}
+	f.swaps = append(f.swaps, swaps...)
+	return nil
+}
+
+// scopeOf also loads the scope's version, so that flat cannot fail.
+func (f *filePlan) scopeOf(it Item) (scope, error) {
+	if it.From != "" {
+		s, err := f.sight(it)
+		if err == nil {
+			err = f.checkShown(s, s.at, s.newer.age, true)
+		}
+		if err == nil {
+			_, err = f.text(s.newer.age)
+		}
+		return scope{age: s.newer.age, at: s.at, anchored: true}, err
+	}
+	if it.Base == "" {
+		return scope{}, refuse(fault.NotObserved, "replace_text needs anchors (from, to) or base, the tag from a read or write of this file.")
+	}
+	age, err := f.ageOfTag(it.Base)
+	if err != nil {
+		return scope{}, err
+	}
+	if age < 0 {
+		return scope{}, f.versionStale(age)
+	}
+	f.oldest = max(f.oldest, age)
+	base, err := f.text(age)
+	if err != nil {
+		return scope{}, err
+	}
+	return scope{age: age, at: base.All()}, nil
+}
+
+// flat returns a loaded version with LF endings.
+func (f *filePlan) flat(age int) *lines.File {
+	if f.flats[age] == nil {
+		f.flats[age] = f.texts[age].LF()
+	}
+	return f.flats[age]
+}
+
+func (f *filePlan) scopeNow(in scope) diff.Span {
+	if !in.anchored {
+		return f.texts[0].All()
+	}
+	return f.carry(in.at, in.age, 0).at.Grow(0, f.texts[0].Len())
+}
+
+// findUnseen looks in the current version for text that the caller's lacked.
+func (f *filePlan) findUnseen(q query, in scope) ([]swap, error) {
+	if t := f.carry(in.at, in.age, 0); in.anchored && !t.known() {
+		return nil, f.stale(in.at, in.age, t)
+	}
+	q.wholeLines = !in.anchored
+	return f.findNow(q, f.scopeNow(in))
+}
+
+func (f *filePlan) findNow(q query, within diff.Span) ([]swap, error) {
+	switch found := q.find(f.flat(0), within); {
+	case len(found) == 0:
+		return nil, f.noMatch(q, within)
+	case len(found) > 1 && !q.all:
+		return nil, f.ambiguous(q, len(found), within)
+	default:
+		return found, nil
+	}
+}
+
+func (f *filePlan) carryOne(q query, in scope, s swap) ([]swap, error) {
+	t := f.carry(s.lines, in.age, 0)
+	if t.untouched() {
+		shift := f.flat(0).Offset(t.at.Lo) - f.flat(in.age).Offset(s.lines.Lo)
+		s.start, s.end, s.lines = s.start+shift, s.end+shift, t.at
+		// The line may have lost its ending since, by becoming the last.
+		if s.end <= f.flat(0).Offset(t.at.Hi) {
+			return []swap{s}, nil
+		}
+		return f.findNow(q, t.at)
+	}
+	if text, _ := clusters([]swap{s})[0].result(f.flat(in.age)); f.became(t, text) {
+		f.finishedBy(q.index, t)
+		return nil, nil
+	}
+	if !t.known() || len(q.find(f.flat(0), t.at)) == 0 {
+		return nil, f.stale(s.lines, in.age, t)
+	}
+	return f.findNow(q, t.at)
+}
+
+// carryAll checks that every occurrence the caller could know of still stands,
+// and that there are no others.
+func (f *filePlan) carryAll(q query, in scope, seen []swap) ([]swap, error) {
+	known := []diff.Span(f.carrySeen(nil, in.age, 0))
+	var done []diff.Span
+	var finished trail
+	var failure *Failure
+	for _, c := range clusters(seen) {
+		t := f.carry(c.lines, in.age, 0)
+		switch {
+		case !t.untouched() && f.becameResult(t, c, in.age):
+			done, finished = append(done, t.at), t
+		case !t.foreign:
+			known = append(known, t.at)
+		case failure == nil:
+			failure = f.stale(c.lines, in.age, t)
+		case len(failure.Rows) < maxRivals:
+			f.showing(failure, t.at)
+		}
+	}
+	var swaps, added []swap
+	knownLines, doneLines := Union(known...), Union(done...)
+	for _, s := range q.find(f.flat(0), f.scopeNow(in)) {
+		switch {
+		case doneLines.Covers(s.lines):
+		case knownLines.Covers(s.lines):
+			swaps = append(swaps, s)
+		default:
+			added = append(added, s)
+		}
+	}
+	if len(added) > 0 {
+		if failure == nil {
+			failure = refuse(fault.RangeStale, "old_text now also occurs on %s.", Union(linesOf(added)...))
+			failure.By = f.othersSince(in.age)
+		}
+		f.showing(failure, linesOf(added)...)
+	}
+	if failure != nil {
+		failure.OfferTag = true
+		return nil, failure
+	}
+	if len(swaps) == 0 && len(done) > 0 {
+		f.finishedBy(q.index, finished)
+	}
+	return swaps, nil
+}
+
+func (f *filePlan) becameResult(t trail, c cluster, age int) bool {
+	text, _ := c.result(f.flat(age))
+	return f.became(t, text)
+}
+
+// othersSince returns the revisions since the version of this age that the
+// caller does not know, oldest first.
+func (l *lineage) othersSince(age int) (by []*Revision) {
+	for ; age > 0; age-- {
+		if r := &l.revisions[age-1]; !r.knownTo(l.caller) {
+			by = append(by, r)
+		}
+	}
+	return by
+}
+
+func (f *filePlan) ambiguous(q query, count int, within diff.Span) *Failure {
+	times := fmt.Sprintf("%d times", count)
+	if count == maxRivals {
+		times = "at least " + times
+	}
+	failure := refuse(fault.AmbiguousMatch,
+		"old_text occurs %s. Give from and to around one occurrence, quote more, or set all to true.", times)
+	q.wholeLines = false
+	return f.showing(failure, linesOf(q.find(f.flat(0), within))...)
+}
+
+// spliceSwaps turns the batch's swaps into pieces, refusing those that collide.
+func (f *filePlan) spliceSwaps() {
+	slices.SortStableFunc(f.swaps, func(a, b swap) int { return a.start - b.start })
+	for _, c := range clusters(f.swaps) {
+		collided := false
+		for i := 1; i < len(c.swaps); i++ {
+			if c.swaps[i].start < c.swaps[i-1].end {
+				f.overlap(c.swaps[i-1].index, c.swaps[i].index, c.swaps[i].lines)
+				collided = true
+			}
+		}
+		if collided {
+			continue
+		}
+		text, unended := c.result(f.flat(0))
+		if c.lines.Hi == f.texts[0].Len() {
+			f.unended = &unended
+		} else if unended {
+			// Together they join a line that neither was checked against.
+			f.overlap(c.swaps[0].index, c.swaps[len(c.swaps)-1].index, c.lines)
+		}
+		f.pieces = append(f.pieces, piece{index: c.swaps[0].index, Splice: lines.Splice{At: c.lines, Lines: text}})
+	}
+}

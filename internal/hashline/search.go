@@ -1,0 +1,108 @@
+package hashline
+
+import (
+	"strings"
+
+	"github.com/anchorage-edit/anchorage/internal/diff"
+	"github.com/anchorage-edit/anchorage/internal/lines"
+)
+
+// swap is one occurrence of old_text and what takes its place. Offsets are in
+// a version's text with LF endings.
+type swap struct {
+	index      int
+	start, end int
+	text       string
+	// lines are those that the swap rewrites.
+	lines diff.Span
+}
+
+// query is a replace_text item with LF endings.
+type query struct {
+	index     int
+	old, text string
+	all       bool
+	// wholeLines admits only occurrences that start and end with a line.
+	wholeLines bool
+}
+
+// maxRivals is how many occurrences of an ambiguous old_text are looked for.
+const maxRivals = 20
+
+// find returns the occurrences within some lines of flat, which has LF
+// endings. Unless all are wanted, overlapping ones count separately.
+func (q query) find(flat *lines.File, within diff.Span) []swap {
+	var found []swap
+	body := flat.Raw(diff.Span{Hi: within.Hi})
+	for at := flat.Offset(within.Lo); q.all || len(found) < maxRivals; at++ {
+		next := strings.Index(body[at:], q.old)
+		if next < 0 {
+			break
+		}
+		at += next
+		s := swap{index: q.index, start: at, end: at + len(q.old), text: q.text}
+		s.lines = diff.Span{Lo: flat.LineAt(s.start), Hi: flat.LineAt(s.end-1) + 1}
+		lead := body[flat.Offset(s.lines.Lo):s.start]
+		endsLine := strings.HasSuffix(q.old, "\n")
+		if insideIndent(lead, q.old) || q.wholeLines && (lead != "" || !endsLine && s.end < len(body) && body[s.end] != '\n') {
+			continue
+		}
+		// Taking a line's ending away joins the next line to it.
+		if endsLine && s.lines.Hi < flat.Len() && !strings.HasSuffix(q.text, "\n") && (lead != "" || q.text != "") {
+			s.lines.Hi++
+		}
+		found = append(found, s)
+		if q.all {
+			at = s.end - 1
+		}
+	}
+	return found
+}
+
+func insideIndent(lead, old string) bool {
+	return lead != "" && (old[0] == ' ' || old[0] == '\t') && strings.TrimLeft(lead, " \t") == ""
+}
+
+// cluster is swaps that rewrite the same lines, in order.
+type cluster struct {
+	swaps []swap
+	lines diff.Span
+}
+
+func clusters(swaps []swap) []cluster {
+	var all []cluster
+	for _, s := range swaps {
+		if last := len(all) - 1; last >= 0 && s.lines.Lo < all[last].lines.Hi {
+			all[last].swaps = append(all[last].swaps, s)
+			all[last].lines.Hi = max(all[last].lines.Hi, s.lines.Hi)
+		} else {
+			all = append(all, cluster{swaps: []swap{s}, lines: s.lines})
+		}
+	}
+	return all
+}
+
+// result returns the cluster's new lines, and whether the last has no ending.
+func (c cluster) result(flat *lines.File) (text []string, unended bool) {
+	var out strings.Builder
+	body, at := flat.Raw(diff.Span{Hi: c.lines.Hi}), flat.Offset(c.lines.Lo)
+	for _, s := range c.swaps {
+		out.WriteString(body[at:s.start])
+		out.WriteString(s.text)
+		at = s.end
+	}
+	out.WriteString(body[at:])
+	if out.Len() == 0 {
+		return nil, false
+	}
+	joined, ended := strings.CutSuffix(out.String(), "\n")
+	return strings.Split(joined, "\n"), !ended
+}
+
+func linesOf(swaps []swap) []diff.Span {
+	spans := make([]diff.Span, len(swaps))
+	for i, s := range swaps {
+		spans[i] = s.lines
+	}
+	return spans
+}

@@ -1,0 +1,187 @@
+// Package lines reads a file's bytes as lines and writes lines back in the
+// file's own encoding, so that whatever an edit leaves alone keeps its bytes.
+package lines
+
+import (
+	"bytes"
+	"fmt"
+	"sort"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/anchorage-edit/anchorage/internal/diff"
+)
+
+// form is how a file's text is stored: the BOM it starts with, if any.
+type form string
+
+const (
+	plain   form = ""
+	utf8BOM form = "\xef\xbb\xbf"
+	utf16LE form = "\xff\xfe"
+	utf16BE form = "\xfe\xff"
+)
+
+func formOf(raw []byte) form {
+	for _, f := range []form{utf8BOM, utf16LE, utf16BE} {
+		if bytes.HasPrefix(raw, []byte(f)) {
+			return f
+		}
+	}
+	return plain
+}
+
+func (f form) utf16() encoding.Encoding {
+	switch f {
+	case utf16LE:
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	case utf16BE:
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	default:
+		return nil
+	}
+}
+
+func (f form) encode(body string) []byte {
+	if codec := f.utf16(); codec != nil {
+		// Every rune has a UTF-16 form, so the encoder has no error to give.
+		body, _ = codec.NewEncoder().String(body)
+	}
+	return append(append(make([]byte, 0, len(f)+len(body)), f...), body...)
+}
+
+// File is an immutable text file. Lines end at LF or CRLF.
+type File struct {
+	form   form
+	body   string
+	starts []int32 // each line's offset in body, then len(body)
+}
+
+// Parse reads raw as text. It reports false for a binary file: one with a NUL,
+// or with UTF-16 that would not be written back the same.
+func Parse(raw []byte) (*File, bool) {
+	f := formOf(raw)
+	body := string(raw[len(f):])
+	if codec := f.utf16(); codec != nil {
+		decoded, err := codec.NewDecoder().String(body)
+		if err != nil || !bytes.Equal(f.encode(decoded), raw) {
+			return nil, false
+		}
+		body = decoded
+	}
+	if strings.IndexByte(body, 0) >= 0 {
+		return nil, false
+	}
+	return index(f, body), true
+}
+
+// IsUTF16 reports whether raw must be decoded before its bytes can be searched.
+func IsUTF16(raw []byte) bool { return formOf(raw).utf16() != nil }
+
+func index(f form, body string) *File {
+	starts := make([]int32, 1, strings.Count(body, "\n")+2)
+	at := 0
+	for line := range strings.Lines(body) {
+		at += len(line)
+		starts = append(starts, int32(at))
+	}
+	return &File{form: f, body: body, starts: starts}
+}
+
+// Bytes returns the file as it is stored.
+func (f *File) Bytes() []byte { return f.form.encode(f.body) }
+
+// Len is the number of lines.
+func (f *File) Len() int { return len(f.starts) - 1 }
+
+// All is the span of every line.
+func (f *File) All() diff.Span { return diff.Span{Hi: f.Len()} }
+
+// Raw returns the lines of s with their endings.
+func (f *File) Raw(s diff.Span) string { return f.body[f.starts[s.Lo]:f.starts[s.Hi]] }
+
+func (f *File) raw(i int) string { return f.body[f.starts[i]:f.starts[i+1]] }
+
+// Line returns line i without its ending.
+func (f *File) Line(i int) string {
+	text, _ := cutEnding(f.raw(i))
+	return text
+}
+
+// Lines returns the lines of s without their endings.
+func (f *File) Lines(s diff.Span) []string { return collect(s, f.Line) }
+
+// RawLines returns every line with its ending.
+func (f *File) RawLines() []string { return collect(f.All(), f.raw) }
+
+func collect(s diff.Span, line func(int) string) []string {
+	all := make([]string, s.Len())
+	for i := range all {
+		all[i] = line(s.Lo + i)
+	}
+	return all
+}
+
+// LineAt returns the line that holds the byte at offset in Raw(All()).
+func (f *File) LineAt(offset int) int {
+	return sort.Search(f.Len(), func(i int) bool { return int(f.starts[i+1]) > offset })
+}
+
+// Unended reports whether the last line lacks an ending.
+func (f *File) Unended() bool { return f.body != "" && !strings.HasSuffix(f.body, "\n") }
+
+// Decodable reports whether the lines of s are all valid text.
+func (f *File) Decodable(s diff.Span) bool { return utf8.ValidString(f.Raw(s)) }
+
+// Shown returns line i as agents see it, with undecodable bytes as \xNN.
+func (f *File) Shown(i int) string {
+	line := f.Line(i)
+	if utf8.ValidString(line) {
+		return line
+	}
+	var shown strings.Builder
+	for line != "" {
+		r, size := utf8.DecodeRuneInString(line)
+		if r == utf8.RuneError && size == 1 {
+			fmt.Fprintf(&shown, `\x%02x`, line[0])
+		} else {
+			shown.WriteString(line[:size])
+		}
+		line = line[size:]
+	}
+	return shown.String()
+}
+
+// Split reads an item's text as lines: the final newline is optional, and ""
+// is no lines.
+func Split(text string) []string {
+	file := index(plain, text)
+	return file.Lines(file.All())
+}
+
+// ToLF turns every CRLF into LF.
+func ToLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
+
+func cutEnding(raw string) (text, ending string) {
+	switch {
+	case strings.HasSuffix(raw, "\r\n"):
+		return raw[:len(raw)-2], "\r\n"
+	case strings.HasSuffix(raw, "\n"):
+		return raw[:len(raw)-1], "\n"
+	}
+	return raw, ""
+}
+
+// LF returns the same lines with LF endings, for searching.
+func (f *File) LF() *File {
+	if !strings.Contains(f.body, "\r\n") {
+		return f
+	}
+	return index(f.form, ToLF(f.body))
+}
+
+// Offset returns where line i starts in Raw(All()).
+func (f *File) Offset(i int) int { return int(f.starts[i]) }

@@ -1,0 +1,94 @@
+package lines
+
+import (
+	"strings"
+
+	"github.com/anchorage-edit/anchorage/internal/diff"
+)
+
+// Splice replaces some lines of a file, or fills a gap between two.
+type Splice struct {
+	At diff.Span
+	// Lines take the ending of the line they replace, unless Exact says that
+	// they come with their own. In a gap they take that of line Beside.
+	Lines  []string
+	Exact  bool
+	Beside int
+}
+
+// Splice applies splices, which are in order and do not overlap, and returns
+// the new file with one hunk for each. With unended, the last line gets no
+// ending, unless it is blank and would vanish without one.
+func (f *File) Splice(splices []Splice, unended bool) (*File, []diff.Hunk) {
+	var body strings.Builder
+	body.Grow(len(f.body) + 256)
+	hunks := make([]diff.Hunk, 0, len(splices))
+	done, shift := 0, 0
+	keep := func(s diff.Span) {
+		body.WriteString(f.Raw(s))
+		if !s.Empty() && s.Hi == f.Len() && f.Unended() {
+			body.WriteString(f.ending(s.Hi - 1))
+		}
+	}
+	for _, s := range splices {
+		keep(diff.Span{Lo: done, Hi: s.At.Lo})
+		for i, line := range s.Lines {
+			body.WriteString(line)
+			switch {
+			case s.Exact && strings.HasSuffix(line, "\n"):
+			case s.At.Empty():
+				body.WriteString(f.ending(s.Beside))
+			default:
+				body.WriteString(f.ending(min(s.At.Lo+i, s.At.Hi-1)))
+			}
+		}
+		hunks = append(hunks, diff.Hunk{Old: s.At, New: diff.Span{Hi: len(s.Lines)}.Shift(s.At.Lo + shift)})
+		done, shift = s.At.Hi, shift+len(s.Lines)-s.At.Len()
+	}
+	keep(diff.Span{Lo: done, Hi: f.Len()})
+
+	text := body.String()
+	if unended {
+		text = f.dropFinalEnding(text)
+	}
+	return index(f.form, text), hunks
+}
+
+func (f *File) dropFinalEnding(text string) string {
+	// A last line that ends in a bare CR keeps it: only our own LF goes.
+	if f.Unended() && strings.HasSuffix(f.body, "\r") {
+		last := f.raw(f.Len() - 1)
+		if ending := f.ending(f.Len() - 1); strings.HasSuffix(text, last+ending) {
+			return strings.TrimSuffix(text, ending)
+		}
+	}
+	if cut, _ := cutEnding(text); cut != "" && !strings.HasSuffix(cut, "\n") {
+		return cut
+	}
+	return text
+}
+
+// ending returns the ending of line i or, if it has none, of the line above.
+func (f *File) ending(i int) string {
+	for i = min(i, f.Len()-1); i >= 0; i-- {
+		if _, ending := cutEnding(f.raw(i)); ending != "" {
+			return ending
+		}
+	}
+	return "\n"
+}
+
+// Rewrite returns content stored the way f is: in its encoding, with its BOM,
+// and with CRLF endings if f has no others.
+func (f *File) Rewrite(content string) []byte {
+	if f.form != plain {
+		content = strings.TrimPrefix(content, "\ufeff")
+	}
+	if ends := strings.Count(f.body, "\n"); ends > 0 && ends == strings.Count(f.body, "\r\n") {
+		content = strings.ReplaceAll(ToLF(content), "\n", "\r\n")
+	}
+	return f.form.encode(content)
+}
+
+// SameForm reports whether raw is stored in the same encoding as f.
+func SameForm(f *File, raw []byte) bool { return formOf(raw) == f.form }

@@ -1,0 +1,51 @@
+package report
+
+import (
+	"fmt"
+
+	"github.com/anchorage-edit/anchorage/internal/diff"
+	"github.com/anchorage-edit/anchorage/internal/fault"
+	"github.com/anchorage-edit/anchorage/internal/hashline"
+)
+
+// MaxPageLines is the most lines that one read shows.
+const MaxPageLines = 2000
+
+const undecodableNote = `Bytes that are not UTF-8 show as \xNN. Lines that hold them cannot be rewritten.`
+
+// Read returns a page of view, from line offset (counted from 1). Zero values
+// of offset and limit mean the start and as much as fits.
+func Read(view hashline.View, offset, limit, budget int) (*Page, *fault.Error) {
+	page, title := newPage(budget), tagged(view.Path, view.Digest)
+	switch {
+	case offset < 0 || limit < 0:
+		return nil, fault.New(fault.BadRequest, "offset and limit count from 1.")
+	case view.Len() == 0:
+		page.say("%s is empty. Fill it with write, giving this tag as base.", title)
+		return page, nil
+	case offset > view.Len():
+		return nil, fault.New(fault.BadRequest, "offset %d is past the end: %s has %s.", offset, name(view.Path), Count(view.Len(), "line"))
+	}
+	if limit == 0 || limit > MaxPageLines {
+		limit = MaxPageLines
+	}
+	wanted := diff.Span{Lo: max(offset-1, 0)}
+	wanted.Hi = min(wanted.Lo+limit, view.Len())
+
+	heading := func(last int) string {
+		text := fmt.Sprintf("%s lines %d-%d of %d.", title, wanted.Lo+1, last, view.Len())
+		if last < view.Len() {
+			text += fmt.Sprintf(" Continue with offset %d.", last+1)
+		}
+		return text
+	}
+	page.add(heading(view.Len()) + fmt.Sprintf(" Continue with offset %d.", view.Len())) // Holds the room.
+	if !view.Decodable(wanted) {
+		page.add(undecodableNote)
+	}
+	if left := page.rows(view, hashline.Spans{wanted}, page.room-rowBytes(view.Len(), "")); len(left) > 0 {
+		wanted.Hi = left[0].Lo
+	}
+	page.lines[0].text = heading(wanted.Hi)
+	return page, nil
+}
