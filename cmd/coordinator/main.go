@@ -1,0 +1,63 @@
+// Command coordinator serves Anchorage's ledger, and is the operator's client of it.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/anchorage-edit/anchorage/internal/api"
+	"github.com/anchorage-edit/anchorage/internal/cli"
+	"github.com/anchorage-edit/anchorage/internal/fault"
+	"github.com/anchorage-edit/anchorage/internal/home"
+)
+
+const requestTimeout = 30 * time.Second
+
+func main() {
+	root := &cobra.Command{
+		Use:   "coordinator",
+		Short: "Keep the ledger that a fleet of coding agents edits through",
+		Long: "Keep the ledger that a fleet of coding agents edits through.\n\n" +
+			"Commands other than serve call a running coordinator. They read ANCHORAGE_URL,\nANCHORAGE_TOKEN and ANCHORAGE_CA_FILE.",
+		Example: "  coordinator serve",
+	}
+	root.AddCommand(serveCommand(), tokenCommand(), approvalsCommand(), claimsCommand())
+	os.Exit(cli.Main(root))
+}
+
+// connect returns a client for the operator. It takes the address that this
+// user's coordinator left, but never a token: an agent could then approve itself.
+func connect() (*api.Client, string, error) {
+	local, _ := home.Local() // Without it, the default address is tried.
+	connection := home.FromEnvironment(home.Connection{URL: local.URL})
+	if connection.Token == "" {
+		return nil, "", errors.New("set ANCHORAGE_TOKEN. The first start of the coordinator printed an admin token; 'coordinator token reset-admin' makes a new one")
+	}
+	client, err := connection.Client()
+	return client, connection.URL, err
+}
+
+// withAdmin makes a command out of one request to the coordinator.
+func withAdmin(run func(ctx context.Context, admin api.AdminServiceClient, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		client, url, err := connect()
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(command.Context(), requestTimeout)
+		defer cancel()
+		return explain(url, run(ctx, client.Admin, args))
+	}
+}
+
+func explain(url string, err error) error {
+	if api.NeverSent(err) {
+		return fmt.Errorf("[%s] no coordinator answers at %s: %w", fault.Unavailable, url, err)
+	}
+	return err
+}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/anchorage-edit/anchorage/coord"
+	"github.com/anchorage-edit/anchorage/internal/cli"
+	"github.com/anchorage-edit/anchorage/internal/home"
+	"github.com/anchorage-edit/anchorage/internal/server"
+	"github.com/anchorage-edit/anchorage/internal/telemetry"
+)
+
+func serveCommand() *cobra.Command {
+	var options server.Options
+	var policy string
+	var level slog.Level
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a coordinator",
+		Long: "Run a coordinator, with etcd and NATS inside it unless you name others.\n\n" +
+			"The first start takes its admin token from ANCHORAGE_ADMIN_TOKEN, or prints a new one.\nIt also leaves an agent token where this user's agent-shim finds it.",
+		Example: "  coordinator serve\n  coordinator serve --listen :7420 --tls-cert cert.pem --tls-key key.pem",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			switch {
+			case policy != "ask" && policy != "never":
+				return cli.Usage("--approval-policy is ask or never")
+			case options.ApprovalWait < 0 || options.ApprovalWait > coord.MaxApprovalWait:
+				return cli.Usage("--approval-wait is at most %s, so that every call answers in time", coord.MaxApprovalWait)
+			case options.CallsPerSecond < 1:
+				return cli.Usage("--rate-limit is at least 1")
+			}
+			if err := defaultDataDir(&options.Stores); err != nil {
+				return err
+			}
+			options.NeverAsk, options.AdminToken = policy == "never", strings.TrimSpace(os.Getenv("ANCHORAGE_ADMIN_TOKEN"))
+			telemetry.LogTo(os.Stderr, level)
+			defer telemetry.Setup(command.Context(), "anchorage-coordinator")()
+			return server.Serve(command.Context(), options, os.Stdout)
+		},
+	}
+	storeFlags(command, &options.Stores)
+	flags := command.Flags()
+	flags.StringVar(&options.NATS, "nats", "", "comma-separated `URLS` of NATS with JetStream (default: embedded)")
+	flags.StringVar(&options.Listen, "listen", "127.0.0.1:7420", "`ADDR` to serve on; port 0 picks a free one")
+	flags.StringVar(&options.TLSCert, "tls-cert", "", "PEM `FILE` of the TLS certificate")
+	flags.StringVar(&options.TLSKey, "tls-key", "", "PEM `FILE` of its key")
+	flags.BoolVar(&options.BehindTLSProxy, "behind-tls-proxy", false, "serve plain HTTP on a non-loopback address, because a proxy provides TLS")
+	flags.StringVar(&policy, "approval-policy", "ask", "ask a person about escalations, or never")
+	flags.DurationVar(&options.ApprovalWait, "approval-wait", 45*time.Second, "how long a call waits for a person")
+	flags.IntVar(&options.CallsPerSecond, "rate-limit", server.DefaultCallsPerSecond, "calls a second that one token may make")
+	flags.TextVar(&level, "log-level", slog.LevelInfo, "`LEVEL` of the log: debug, info, warn or error")
+	command.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	return command
+}
+
+func storeFlags(command *cobra.Command, stores *server.Stores) {
+	command.Flags().StringVar(&stores.DataDir, "data-dir", "", "`DIR` of the embedded etcd and NATS (default: coordinator in the host's state)")
+	command.Flags().StringVar(&stores.Etcd, "etcd", "", "comma-separated `URLS` of etcd (default: embedded)")
+}
+
+func defaultDataDir(stores *server.Stores) error {
+	if stores.DataDir != "" || stores.Etcd != "" && stores.NATS != "" {
+		return nil
+	}
+	dir, err := home.Dir()
+	stores.DataDir = filepath.Join(dir, "coordinator")
+	return err
+}

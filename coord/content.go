@@ -1,0 +1,62 @@
+package coord
+
+import (
+	"context"
+
+	"connectrpc.com/connect"
+
+	"github.com/anchorage-edit/anchorage/internal/api"
+	"github.com/anchorage-edit/anchorage/internal/tree"
+	"github.com/anchorage-edit/anchorage/ledger"
+)
+
+// downloadBytes is how much content goes in one message.
+const downloadBytes = 512 << 10
+
+func (s syncService) Missing(ctx context.Context, request *api.Digests) (*api.Digests, error) {
+	w, err := s.workspaceOf(ctx, request.Call)
+	if err != nil {
+		return nil, err
+	}
+	missing, err := w.Missing(ctx, request.Plain())
+	return api.FromDigests(nil, missing), err
+}
+
+func (s syncService) Upload(ctx context.Context, request *api.UploadRequest) (*api.Empty, error) {
+	c, err := s.publisher(ctx, request.Call)
+	if err != nil {
+		return nil, err
+	}
+	packed := make([]ledger.Packed, len(request.Contents))
+	for i, content := range request.Contents {
+		packed[i] = ledger.Packed{Digest: tree.DigestFrom(content.Digest), Size: content.Size, Frame: content.Zstd}
+	}
+	return &api.Empty{}, c.Upload(ctx, packed)
+}
+
+func (s syncService) Download(ctx context.Context, request *api.Digests, stream *connect.ServerStream[api.Contents]) error {
+	w, err := s.workspaceOf(ctx, request.Call)
+	if err != nil {
+		return err
+	}
+	batch, size := &api.Contents{}, 0
+	flush := func() error {
+		if err := s.stillValid(ctx); err != nil {
+			return err
+		}
+		err := stream.Send(batch)
+		batch, size = &api.Contents{}, 0
+		return err
+	}
+	err = w.Download(ctx, request.Plain(), func(p ledger.Packed) error {
+		batch.Contents = append(batch.Contents, &api.Content{Digest: p.Digest[:], Size: p.Size, Zstd: p.Frame})
+		if size += len(p.Frame) + len(p.Digest); size < downloadBytes {
+			return nil
+		}
+		return flush()
+	})
+	if err != nil {
+		return err
+	}
+	return flush()
+}

@@ -1,0 +1,183 @@
+package coord
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/anchorage-edit/anchorage/internal/api"
+	"github.com/anchorage-edit/anchorage/internal/fault"
+	"github.com/anchorage-edit/anchorage/internal/sandbox"
+	"github.com/anchorage-edit/anchorage/internal/schema"
+	"github.com/anchorage-edit/anchorage/internal/tree"
+	"github.com/anchorage-edit/anchorage/ledger"
+)
+
+const (
+	snapshotPage = 5000
+	// feedContentBytes bounds the content that rides along with entries.
+	feedContentBytes = 256 << 10
+	feedHeartbeat    = 5 * time.Second
+)
+
+type syncService struct{ *Coordinator }
+
+func (s syncService) Open(ctx context.Context, request *api.OpenRequest) (*api.OpenResponse, error) {
+	readOnly := tokenOf(ctx).Mode == string(sandbox.ReadOnly)
+	w, err := s.workspace(ctx, request.Workspace)
+	if err == nil && errors.Is(w.catchUp(ctx), ledger.ErrRolledBack) {
+		w, err = s.workspace(ctx, request.Workspace)
+	}
+	if fault.Is(err, fault.NotFound) && !readOnly {
+		if err = s.ledger.CreateWorkspace(ctx, request.Workspace); err == nil {
+			w, err = s.workspace(ctx, request.Workspace)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &api.OpenResponse{WorkspaceId: w.ID(), ReadOnly: readOnly}, nil
+}
+
+// current returns the workspace of a call, with every entry committed before it.
+func (c *Coordinator) current(ctx context.Context, meta *api.Call) (*workspace, error) {
+	w, err := c.workspaceOf(ctx, meta)
+	if err != nil {
+		return nil, err
+	}
+	return w, w.catchUp(ctx)
+}
+
+func (s syncService) Snapshot(ctx context.Context, meta *api.Call, stream *connect.ServerStream[schema.Checkpoint]) error {
+	w, err := s.current(ctx, meta)
+	if err != nil {
+		return err
+	}
+	snapshot := w.Snapshot()
+	files := slices.DeleteFunc(snapshot.Files, func(f *schema.File) bool { return f.Version == nil })
+	for first := true; first || len(files) > 0; first = false {
+		n := min(len(files), snapshotPage)
+		snapshot.Files, files = files[:n], files[n:]
+		if err := stream.Send(snapshot); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// resume returns the workspace of a feed, if its log holds the position that the feed starts after.
+func (s syncService) resume(ctx context.Context, request *api.FeedRequest) (*workspace, error) {
+	w, err := s.current(ctx, request.Call)
+	after := request.After.GetSeq()
+	if err != nil || after == 0 {
+		return w, err
+	}
+	if after > w.Seq() {
+		return nil, api.ErrDiverged
+	}
+	entry, err := w.Entry(ctx, after)
+	if err == nil && !slices.Equal(entry.Hash, request.After.Hash) {
+		err = api.ErrDiverged
+	}
+	return w, err
+}
+
+func (s syncService) Pull(ctx context.Context, request *api.FeedRequest) (*api.Feed, error) {
+	w, err := s.resume(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return w.feed(ctx, request.After.GetSeq(), request.WithContent)
+}
+
+func (s syncService) Follow(ctx context.Context, request *api.FeedRequest, stream *connect.ServerStream[api.Feed]) error {
+	w, err := s.resume(ctx, request)
+	if err != nil {
+		return err
+	}
+	w.listeners.Add(1)
+	defer w.listeners.Add(-1)
+	heartbeat := time.NewTicker(feedHeartbeat)
+	defer heartbeat.Stop()
+	for after := request.After.GetSeq(); ; {
+		if err := s.stillValid(ctx); err != nil {
+			return err
+		}
+		_, advanced := w.Position()
+		feed, err := w.feed(ctx, after, request.WithContent)
+		if err != nil {
+			return err
+		}
+		if err := stream.Send(feed); err != nil {
+			return err
+		}
+		if after += uint64(len(feed.Entries)); after < feed.Head {
+			continue
+		}
+		select {
+		case <-advanced:
+		case <-heartbeat.C:
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-w.ctx.Done():
+			return errClosing
+		}
+	}
+}
+
+func (w *workspace) feed(ctx context.Context, after uint64, withContent bool) (*api.Feed, error) {
+	feed := &api.Feed{Head: w.Seq()}
+	entries, err := w.Entries(ctx, after, feed.Head)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		feed.Entries = append(feed.Entries, forCheckouts(entry, entry.Changes))
+	}
+	if !withContent {
+		return feed, nil
+	}
+	const mostFiles = 32
+	seen, room := map[string]bool{}, int64(feedContentBytes)
+	for _, entry := range slices.Backward(entries) {
+		for _, c := range entry.Changes[:min(len(entry.Changes), mostFiles)] {
+			if !seen[c.Path] && c.After != nil && c.After.Size <= room && len(seen) < mostFiles {
+				if content, err := w.Content(ctx, tree.DigestFrom(c.After.Digest)); err == nil { // If not, the checkout asks for it.
+					feed.Contents, room = append(feed.Contents, content), room-c.After.Size
+				}
+			}
+			seen[c.Path] = true
+		}
+	}
+	return feed, nil
+}
+
+// forCheckouts leaves out what only an auditor needs.
+func forCheckouts(entry *ledger.Entry, changes []*schema.Change) *ledger.Entry {
+	slim := &ledger.Entry{Seq: entry.Seq, Hash: entry.Hash, Kind: entry.Kind, Git: entry.Git, Checkout: entry.Checkout}
+	if len(changes) > 0 {
+		slim.TraceId, slim.SpanId = entry.TraceId, entry.SpanId
+	}
+	for _, c := range changes {
+		slim.Changes = append(slim.Changes, &schema.Change{Path: c.Path, Before: c.Before, After: c.After})
+	}
+	return slim
+}
+
+func (s syncService) History(ctx context.Context, request *api.HistoryRequest) (*api.HistoryResponse, error) {
+	const most = 1000
+	w, err := s.current(ctx, request.Call)
+	if err != nil {
+		return nil, err
+	}
+	response := &api.HistoryResponse{}
+	return response, w.EachRevision(ctx, request.Path, w.Files(ctx).Head(request.Path).Seq, func(entry *ledger.Entry) bool {
+		if response.More = len(response.Entries) == int(min(request.Limit, most)); !response.More {
+			response.Entries = append(response.Entries, forCheckouts(entry, []*schema.Change{entry.ChangeTo(request.Path)}))
+		}
+		return !response.More
+	})
+}

@@ -1,0 +1,148 @@
+package coord
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/anchorage-edit/anchorage/internal/api"
+	"github.com/anchorage-edit/anchorage/internal/fault"
+	"github.com/anchorage-edit/anchorage/internal/sandbox"
+	"github.com/anchorage-edit/anchorage/internal/schema"
+	"github.com/anchorage-edit/anchorage/ledger"
+)
+
+const maxSessionDepth = 100
+
+// family is a session's place in its tree.
+type family struct {
+	parent string
+	// ancestors is the parent, its parent, and so on.
+	ancestors []string
+	// lineage is the session and the ancestors whose claims and undo it shares.
+	// It stops at another token's session: naming a parent takes no proof, so it
+	// may narrow what a session can do and never widen it.
+	lineage []string
+	// mode is the narrowest of the token's, the session's own and every ancestor's.
+	mode sandbox.Mode
+}
+
+// joinSession records the caller's session if it is new or has changed, and finds its family.
+func (c *call) joinSession() error {
+	own, refusal := sandbox.Parse(c.meta.Sandbox)
+	if refusal != nil {
+		return refusal
+	}
+	c.mode = sandbox.Narrowest(sandbox.Mode(tokenOf(c.ctx).Mode), own)
+	if c.meta.Session == "" {
+		if c.meta.Parent != "" {
+			return fault.New(fault.BadRequest, "A call with a parent needs a session of its own.")
+		}
+		return nil
+	}
+	session, changed, err := c.session(c.ctx)
+	if changed && err == nil {
+		if err = c.submit(c.ctx, job{alone: true, run: c.recordSession}); err == nil {
+			session, _, err = c.session(c.ctx)
+		}
+	} else if err == nil && session.Parent != "" {
+		err = c.catchUp(c.ctx) // An ancestor's mode may have changed through another coordinator.
+	}
+	if err != nil {
+		return err
+	}
+	return c.findFamily(c.ctx, session, &c.family)
+}
+
+// session returns the caller's record as it should be, and whether that is not how it is stored.
+func (c *call) session(ctx context.Context) (*schema.Session, bool, error) {
+	stored, err := c.Session(ctx, c.meta.Session)
+	switch {
+	case err != nil:
+		return nil, false, err
+	case stored != nil && stored.Principal != c.author.Principal:
+		return nil, false, fault.New(fault.Forbidden, "Session %s belongs to another token. Choose another id.", c.meta.Session)
+	case stored.GetParent() != "" && c.meta.Parent != "" && stored.Parent != c.meta.Parent:
+		return nil, false, fault.New(fault.Forbidden, "Session %s has the parent %s, which cannot change.", c.meta.Session, stored.Parent)
+	}
+	wanted := &schema.Session{
+		Id: c.meta.Session, Parent: cmp.Or(stored.GetParent(), c.meta.Parent), Principal: c.author.Principal,
+		Host: cmp.Or(stored.GetHost(), c.meta.Host), Sandbox: cmp.Or(c.meta.Sandbox, stored.GetSandbox()),
+		TokenMode: tokenOf(c.ctx).Mode, Seq: stored.GetSeq(),
+	}
+	return wanted, stored == nil || !proto.Equal(stored, wanted), nil
+}
+
+func (c *call) recordSession(draft *ledger.Draft) error {
+	session, changed, err := c.session(draft.Context())
+	if err != nil || !changed {
+		return err
+	}
+	var found family
+	if err := c.findFamily(draft.Context(), session, &found); err != nil {
+		return err
+	}
+	entry := c.entry(schema.KindSession)
+	entry.Parent, entry.Mode, entry.Local = session.Parent, string(found.mode), false
+	session.Seq = cmp.Or(session.Seq, draft.Seq()+1)
+	draft.PutSession(session)
+	return draft.Append(entry, nil)
+}
+
+// findFamily walks up from session. An ancestor that has not called yet sets no limit.
+func (c *call) findFamily(ctx context.Context, session *schema.Session, f *family) error {
+	f.parent, f.lineage = session.Parent, []string{session.Id}
+	for sameToken := true; session != nil; {
+		f.mode = sandbox.Narrowest(f.mode, sandbox.Mode(session.Sandbox), sandbox.Mode(session.TokenMode))
+		parent := session.Parent
+		switch {
+		case parent == "":
+			return nil
+		case parent == c.meta.Session || slices.Contains(f.ancestors, parent):
+			return fault.New(fault.BadRequest, "Session %s cannot be its own ancestor.", parent)
+		case len(f.ancestors) == maxSessionDepth:
+			return fault.New(fault.TooLarge, "A session has at most %d ancestors.", maxSessionDepth)
+		}
+		f.ancestors = append(f.ancestors, parent)
+		var err error
+		if session, err = c.Session(ctx, parent); err != nil {
+			return err
+		}
+		if sameToken = sameToken && session.GetPrincipal() == c.author.Principal; sameToken {
+			f.lineage = append(f.lineage, parent)
+		}
+	}
+	return nil
+}
+
+// descendants returns a session and all below it, with the first entry that any of them made.
+func (w *workspace) descendants(ctx context.Context, root string) (members map[string]bool, first uint64, err error) {
+	children, since := map[string][]string{}, map[string]uint64{}
+	err = w.Sessions(ctx, func(s *schema.Session) {
+		children[s.Parent], since[s.Id] = append(children[s.Parent], s.Id), s.Seq
+	})
+	members = map[string]bool{}
+	for queue := []string{root}; len(queue) > 0; queue = queue[1:] {
+		if id := queue[0]; !members[id] {
+			members[id], queue = true, append(queue, children[id]...)
+			if seq := since[id]; seq > 0 && (first == 0 || seq < first) {
+				first = seq
+			}
+		}
+	}
+	return members, first, err
+}
+
+func (s toolService) Heartbeat(ctx context.Context, meta *api.Call) (*api.HeartbeatResponse, error) {
+	c, err := s.newCall(ctx, meta)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.joinSession(); err != nil {
+		return nil, err
+	}
+	holds, err := c.claims.store.Keep(ctx, meta.Session, meta.Keeper)
+	return &api.HeartbeatResponse{HoldsClaims: holds, HasParent: c.parent != ""}, err
+}

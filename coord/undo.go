@@ -1,0 +1,241 @@
+package coord
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/anchorage-edit/anchorage/internal/api"
+	"github.com/anchorage-edit/anchorage/internal/fault"
+	"github.com/anchorage-edit/anchorage/internal/hashline"
+	"github.com/anchorage-edit/anchorage/internal/sandbox"
+	"github.com/anchorage-edit/anchorage/internal/schema"
+	"github.com/anchorage-edit/anchorage/internal/tree"
+	"github.com/anchorage-edit/anchorage/ledger"
+)
+
+// maxReverted bounds the entries that one revert undoes.
+const maxReverted = 10_000
+
+// cancelled finds, going from newer entries to older, those that have been
+// undone. An undo that was itself undone cancels nothing.
+type cancelled map[uint64]bool
+
+func (c cancelled) stands(entry *ledger.Entry) bool {
+	if c[entry.Seq] {
+		return false
+	}
+	for _, seq := range entry.Undoes {
+		c[seq] = true
+	}
+	return true
+}
+
+func (s toolService) Undo(ctx context.Context, request *api.UndoRequest) (*api.Result, error) {
+	return s.gate(ctx, request.Call, use{tool: sandbox.Undo, paths: []string{request.Path}}, func(c *call) (*api.Result, error) {
+		if request.Path == "" && request.Entry == 0 {
+			return nil, fault.New(fault.BadRequest, "undo_last_edit needs path or entry.")
+		}
+		arguments := &api.UndoRequest{Path: request.Path, Entry: request.Entry}
+		return c.change(c.reversal(schema.KindUndo, arguments, request.Held, func(draft *ledger.Draft) ([]*ledger.Entry, error) {
+			if request.Entry == 0 {
+				return c.lastEdit(draft, request.Path)
+			}
+			named, err := c.standing(draft, request.Entry)
+			switch {
+			case err != nil:
+				return nil, err
+			case !c.madeByLineage(named[0]):
+				return nil, fault.New(fault.Forbidden, "Entry %d is not this session's or an ancestor's. A session with no parent can revert it.", request.Entry)
+			case request.Path != "" && named[0].ChangeTo(request.Path) == nil:
+				return nil, fault.New(fault.NotFound, "Entry %d did not change %s.", request.Entry, tree.Show(request.Path))
+			}
+			return named, nil
+		}))
+	})
+}
+
+func (c *call) madeByLineage(entry *ledger.Entry) bool {
+	return entry.Principal == c.author.Principal && slices.Contains(c.lineage, entry.Session)
+}
+
+func (c *call) lastEdit(draft *ledger.Draft, path string) (found []*ledger.Entry, err error) {
+	undone := cancelled{}
+	err = c.EachRevision(draft.Context(), path, draft.Head(path).Seq, func(entry *ledger.Entry) bool {
+		if undone.stands(entry) && entry.Kind != schema.KindUndo && c.madeByLineage(entry) {
+			found = append(found, entry)
+		}
+		return found == nil
+	})
+	if err == nil && found == nil {
+		err = fault.New(fault.NotFound, "This session and its ancestors have no edit of %s left to undo.", tree.Show(path))
+	}
+	return found, err
+}
+
+// standing returns the entry with this number, if it changed files and has not been undone.
+func (c *call) standing(draft *ledger.Draft, seq uint64) ([]*ledger.Entry, error) {
+	if seq > draft.Seq() {
+		return nil, fault.New(fault.NotFound, "There is no entry %d.", seq)
+	}
+	named, err := c.Entry(draft.Context(), seq)
+	if err != nil {
+		return nil, err
+	}
+	if len(named.Changes) == 0 {
+		return nil, fault.New(fault.NotFound, "Entry %d changed no file of the workspace.", seq)
+	}
+	undone, path := cancelled{}, named.Changes[0].Path
+	err = c.EachRevision(draft.Context(), path, draft.Head(path).Seq, func(entry *ledger.Entry) bool {
+		undone.stands(entry)
+		return entry.Seq > seq
+	})
+	if err == nil && undone[seq] {
+		err = fault.New(fault.NotFound, "Entry %d has been undone already.", seq)
+	}
+	return []*ledger.Entry{named}, err
+}
+
+func (s toolService) Revert(ctx context.Context, request *api.RevertRequest) (*api.Result, error) {
+	return s.gate(ctx, request.Call, use{tool: sandbox.Revert}, func(c *call) (*api.Result, error) {
+		spec, err := c.revert(request)
+		if err != nil {
+			return nil, err
+		}
+		return c.change(spec)
+	})
+}
+
+func (c *call) revert(request *api.RevertRequest) (change, error) {
+	arguments := &api.RevertRequest{Entry: request.Entry, Session: request.Session}
+	if (request.Entry == 0) == (request.Session == "") {
+		return change{}, fault.New(fault.BadRequest, "revert needs either entry or session.")
+	}
+	if request.Entry > 0 {
+		return c.reversal(schema.KindRevert, arguments, request.Held, func(draft *ledger.Draft) ([]*ledger.Entry, error) {
+			return c.standing(draft, request.Entry)
+		}), nil
+	}
+	// Most of the log is read before queueing, and only its end under the turn.
+	work := &sessionWork{workspace: c.workspace, root: request.Session}
+	if err := c.catchUp(c.ctx); err != nil {
+		return change{}, err
+	}
+	if err := work.gather(c.ctx, c.Seq()); err != nil {
+		return change{}, err
+	}
+	return c.reversal(schema.KindRevert, arguments, request.Held, func(draft *ledger.Draft) ([]*ledger.Entry, error) {
+		if err := work.gather(draft.Context(), draft.Seq()); err != nil {
+			return nil, err
+		}
+		return work.standing()
+	}), nil
+}
+
+// sessionWork is the entries of a session tree, and every undo that might concern them.
+type sessionWork struct {
+	*workspace
+	root    string
+	members map[string]bool
+	read    uint64
+	entries []*ledger.Entry
+}
+
+func (s *sessionWork) gather(ctx context.Context, upto uint64) error {
+	if s.members == nil {
+		members, first, err := s.descendants(ctx, s.root)
+		if err != nil {
+			return err
+		}
+		if first == 0 {
+			return fault.New(fault.NotFound, "There is no session %s.", tree.Show(s.root))
+		}
+		s.members, s.read = members, first-1
+	}
+	return s.EachEntry(ctx, s.read, upto, func(entry *ledger.Entry) bool {
+		if s.read = entry.Seq; entry.Kind == schema.KindSession && s.members[entry.Parent] {
+			s.members[entry.Session] = true
+		}
+		if len(entry.Undoes) > 0 || len(entry.Changes) > 0 && s.members[entry.Session] {
+			s.entries = append(s.entries, entry)
+		}
+		return true
+	})
+}
+
+// standing returns what is left of the work, newest first. An undo within the
+// tree cancels out with its entries; one that reached outside it is work too.
+func (s *sessionWork) standing() (targets []*ledger.Entry, err error) {
+	own := map[uint64]bool{}
+	for _, entry := range s.entries {
+		own[entry.Seq] = s.members[entry.Session]
+	}
+	undone := cancelled{}
+	for _, entry := range slices.Backward(s.entries) {
+		reachesOut := slices.ContainsFunc(entry.Undoes, func(seq uint64) bool { return !own[seq] })
+		if own[entry.Seq] && !undone[entry.Seq] && (reachesOut || len(entry.Undoes) == 0) {
+			targets = append(targets, entry)
+		} else {
+			undone.stands(entry)
+		}
+	}
+	switch {
+	case len(targets) == 0:
+		return nil, fault.New(fault.NotFound, "Session %s and its descendants have no change left to revert.", tree.Show(s.root))
+	case len(targets) > maxReverted:
+		return nil, fault.New(fault.TooLarge, "One revert undoes at most %d entries.", maxReverted)
+	}
+	return targets, nil
+}
+
+// reversal is the change that undoes the entries which choose returns, newest first.
+func (c *call) reversal(kind string, arguments proto.Message, held []string, choose func(*ledger.Draft) ([]*ledger.Entry, error)) change {
+	return change{kind: kind, arguments: arguments, alone: true, plan: func(draft *ledger.Draft, entry *ledger.Entry) (hashline.Plan, error) {
+		chosen, err := choose(draft)
+		if err != nil {
+			return hashline.Plan{}, err
+		}
+		targets := make([]hashline.Target, len(chosen))
+		var paths []string
+		for i, undone := range chosen {
+			targets[i] = hashline.Target{Seq: undone.Seq, Paths: undone.AllPaths()}
+			entry.Undoes, paths = append(entry.Undoes, undone.Seq), append(paths, targets[i].Paths...)
+		}
+		paths = slices.Compact(slices.Sorted(slices.Values(paths)))
+		if plan := refuseEach(paths, heldIn(held)); len(plan.Failures) > 0 {
+			return plan, nil
+		}
+		plan, err := hashline.Undo(draft, c.author, targets)
+		if err == nil && len(plan.Failures) == 0 {
+			plan.Changes = withEveryPath(draft, plan.Changes, paths)
+		}
+		return plan, err
+	}}
+}
+
+func heldIn(held []string) func(string) *fault.Error {
+	slices.Sort(held)
+	return func(path string) *fault.Error {
+		if _, found := slices.BinarySearch(held, path); !found {
+			return nil
+		}
+		return fault.New(fault.Held, "This checkout holds a change to it. agent-shim status says why, and what clears it.")
+	}
+}
+
+// withEveryPath adds an empty change for each path that needed none, so that
+// its history too shows what has been undone.
+func withEveryPath(source hashline.Source, changes []hashline.Change, paths []string) []hashline.Change {
+	all := make([]hashline.Change, len(paths))
+	for i, path := range paths {
+		at, found := slices.BinarySearchFunc(changes, path, func(c hashline.Change, path string) int { return strings.Compare(c.Path, path) })
+		if head := source.Head(path); found {
+			all[i] = changes[at]
+		} else {
+			all[i] = hashline.Change{Path: path, Before: head.Version, After: head.Version}
+		}
+	}
+	return all
+}

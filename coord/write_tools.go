@@ -1,0 +1,89 @@
+package coord
+
+import (
+	"context"
+	"slices"
+
+	"github.com/anchorage-edit/anchorage/internal/api"
+	"github.com/anchorage-edit/anchorage/internal/hashline"
+	"github.com/anchorage-edit/anchorage/internal/report"
+	"github.com/anchorage-edit/anchorage/internal/sandbox"
+	"github.com/anchorage-edit/anchorage/internal/schema"
+	"github.com/anchorage-edit/anchorage/internal/tree"
+	"github.com/anchorage-edit/anchorage/ledger"
+)
+
+func (s toolService) Edit(ctx context.Context, request *api.EditRequest) (*api.Result, error) {
+	items := make([]hashline.Item, len(request.Edits))
+	var paths []string
+	for i, item := range request.Edits {
+		for _, path := range item.Paths() {
+			item.Refuse(tree.CheckPath(path))
+		}
+		items[i], paths = item.Plain(), append(paths, item.Paths()...)
+	}
+	return s.gate(ctx, request.Call, use{tool: sandbox.Edit, paths: paths}, func(c *call) (*api.Result, error) {
+		if refusal := hashline.CheckSize(items); refusal != nil {
+			return nil, refusal
+		}
+		records, err := c.Records(c.ctx, hashline.Keys(items))
+		if err != nil {
+			return nil, err
+		}
+		return c.change(change{
+			kind: schema.KindEdit, arguments: &api.EditRequest{Edits: request.Edits}, items: len(items),
+			plan: func(draft *ledger.Draft, _ *ledger.Entry) (hashline.Plan, error) {
+				// Claims are checked item by item, so that the refusal lists these with the rest.
+				claimed, err := c.claims.against(c.workspace, draft, paths, c.sharesClaim)
+				if err != nil {
+					return hashline.Plan{}, err
+				}
+				checked := slices.Clone(items)
+				for i, item := range request.Edits {
+					for _, path := range item.Paths() {
+						if claimed[path] != nil && item.Op != hashline.Keep && checked[i].Refused == nil {
+							checked[i].Refused = claimed[path]
+						}
+					}
+				}
+				return hashline.Edit(draft, c.author, records, checked)
+			},
+		})
+	})
+}
+
+func (s toolService) Write(ctx context.Context, request *api.WriteRequest) (*api.Result, error) {
+	return s.gate(ctx, request.Call, use{tool: sandbox.Write, paths: []string{request.Path}}, func(c *call) (*api.Result, error) {
+		if refusal := tree.CheckPath(request.Path); refusal != nil {
+			return nil, refusal
+		}
+		records, err := c.Records(c.ctx, hashline.WriteKeys(request.Path, request.Content))
+		if err != nil {
+			return nil, err
+		}
+		var current tree.Version
+		return c.change(change{
+			kind: schema.KindWrite, arguments: &api.WriteRequest{Path: request.Path, Content: request.Content, Base: request.Base},
+			plan: func(draft *ledger.Draft, _ *ledger.Entry) (hashline.Plan, error) {
+				current = draft.Head(request.Path).Version
+				return hashline.Write(draft, c.author, records, request.Path, request.Content, request.Base)
+			},
+			unneeded: func() string { return report.Wrote(0, request.Path, current) },
+		})
+	})
+}
+
+func (s toolService) Settle(ctx context.Context, request *api.SettleRequest) (*api.Result, error) {
+	c, err := s.newCall(ctx, request.Call)
+	if err != nil {
+		return nil, err
+	}
+	landed, err := c.Settle(ctx, c.request)
+	if err == nil && request.Withdraw {
+		err = c.withdraw()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.replay(landed)
+}

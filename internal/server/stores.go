@@ -1,0 +1,144 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats.go"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+
+	"github.com/anchorage-edit/anchorage/coord"
+	"github.com/anchorage-edit/anchorage/events"
+	"github.com/anchorage-edit/anchorage/internal/embedded"
+)
+
+const openTimeout = 15 * time.Second
+
+// Stores says where etcd and NATS are. Each is embedded, with its files in
+// DataDir, unless it has URLs.
+type Stores struct {
+	DataDir string
+	Etcd    string
+	NATS    string
+}
+
+// stores is etcd and NATS while they are in use.
+type stores struct {
+	etcd *clientv3.Client
+	bus  *events.Bus
+	// failed is closed if the embedded etcd stops.
+	failed  <-chan struct{}
+	closers []func()
+}
+
+func (s *stores) close() {
+	for _, closer := range slices.Backward(s.closers) {
+		closer()
+	}
+}
+
+func (where Stores) open() (_ *stores, err error) {
+	s := &stores{}
+	defer func() {
+		if err != nil {
+			s.close()
+		}
+	}()
+	if where.Etcd == "" || where.NATS == "" {
+		if err := s.lock(where.DataDir); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.openEtcd(where); err != nil {
+		return nil, err
+	}
+	var options []nats.Option
+	if where.NATS == "" {
+		server, err := embedded.StartNATS(filepath.Join(where.DataDir, "nats"))
+		if err != nil {
+			return nil, err
+		}
+		s.closers, options = append(s.closers, server.Close), server.Options()
+	}
+	if s.bus, err = events.Connect(where.NATS, options...); err != nil {
+		return nil, fmt.Errorf("connect to NATS: %w", err)
+	}
+	s.closers = append(s.closers, s.bus.Close)
+	return s, nil
+}
+
+func (s *stores) lock(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return fmt.Errorf("make the data directory: %w", err)
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if locked, err := lock.TryLock(); err != nil {
+		return fmt.Errorf("lock the data directory: %w", err)
+	} else if !locked {
+		return fmt.Errorf("another coordinator is using the data directory %s: stop it, or give this one another --data-dir", dir)
+	}
+	s.closers = append(s.closers, func() { _ = lock.Unlock() }) // Exiting unlocks it too.
+	return nil
+}
+
+func (s *stores) openEtcd(where Stores) (err error) {
+	if where.Etcd == "" {
+		server, err := embedded.StartEtcd(filepath.Join(where.DataDir, "etcd"))
+		if err != nil {
+			return err
+		}
+		s.etcd, s.failed, s.closers = server.Client, server.Stopped(), append(s.closers, server.Close)
+		return nil
+	}
+	s.etcd, err = clientv3.New(clientv3.Config{
+		Endpoints: strings.Split(where.Etcd, ","), Logger: zap.NewNop(),
+		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: 3 * time.Second,
+	})
+	if err != nil {
+		return fmt.Errorf("connect to etcd: %w", err)
+	}
+	s.closers = append(s.closers, func() { _ = s.etcd.Close() }) // Reports only that its own context was cancelled.
+	return nil
+}
+
+// coordinate starts a coordinator on the stores, which close it with themselves.
+func (s *stores) coordinate(ctx context.Context, config coord.Config) (*coord.Coordinator, error) {
+	ctx, cancel := context.WithTimeout(ctx, openTimeout)
+	defer cancel()
+	config.Etcd, config.Bus = s.etcd, s.bus
+	coordinator, err := coord.New(ctx, config)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("etcd at %s did not answer within %s", strings.Join(s.etcd.Endpoints(), ","), openTimeout)
+	} else if err != nil {
+		return nil, err
+	}
+	s.closers = append(s.closers, coordinator.Close)
+	return coordinator, nil
+}
+
+// ResetAdmin replaces the token "admin" of a ledger, and returns the new secret.
+// An embedded ledger's coordinator must be stopped.
+func ResetAdmin(ctx context.Context, where Stores) (string, error) {
+	if _, err := os.Stat(filepath.Join(where.DataDir, "etcd")); where.Etcd == "" && err != nil {
+		return "", fmt.Errorf("%s holds no ledger", where.DataDir)
+	}
+	s, err := where.open()
+	if err != nil {
+		return "", err
+	}
+	defer s.close()
+	coordinator, err := s.coordinate(ctx, coord.Config{Name: "reset-admin"})
+	if err != nil {
+		return "", err
+	}
+	secret := coord.NewSecret()
+	return secret, coordinator.AddToken(ctx, "admin", coord.RoleAdmin, secret)
+}

@@ -1,0 +1,217 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/anchorage-edit/anchorage/internal/hashline"
+	"github.com/anchorage-edit/anchorage/internal/schema"
+	"github.com/anchorage-edit/anchorage/internal/tree"
+)
+
+// What one entry may add to its transaction. More is staged beforehand, so an
+// entry of any size is a few keys.
+const (
+	inlineBlobs      = 8
+	inlineBlobBytes  = 128 << 10
+	inlineEntryBytes = 32 << 10
+	// spareOps is kept free for the last call that joins a draft.
+	spareOps = 24
+)
+
+// Why a commit can fail without having written anything.
+var (
+	// ErrGuard means that the commit's guard did not hold.
+	ErrGuard = errors.New("the commit's guard failed")
+	// ErrBehind means that the log has grown since the draft was begun.
+	ErrBehind = errors.New("the log has moved on")
+)
+
+// Draft is entries that will be committed together in one transaction. As a
+// hashline.Source it is the tree with those entries applied.
+type Draft struct {
+	*hashline.Overlay
+	ctx         context.Context
+	w           *Workspace
+	start, head Position
+	base        *schema.Base
+
+	entries  []*Entry
+	contents map[tree.Digest]content
+	receipts []string
+	writes   map[string]clientv3.Op
+	bytes    int
+}
+
+// Draft begins a transaction on top of the entries that the handle knows.
+func (w *Workspace) Draft(ctx context.Context) *Draft {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	return &Draft{
+		Overlay: hashline.NewOverlay(w.Files(ctx)), ctx: ctx, w: w, start: w.position, head: w.position, base: w.base,
+		contents: map[tree.Digest]content{}, writes: map[string]clientv3.Op{},
+	}
+}
+
+// Context bounds the reads that are made for the draft.
+func (d *Draft) Context() context.Context { return d.ctx }
+
+// Seq returns the number of the draft's newest entry, or else of the log's.
+func (d *Draft) Seq() uint64 { return d.head.Seq }
+
+// Base returns the base commit, or nil.
+func (d *Draft) Base() *schema.Base { return d.base }
+
+// Writes counts the keys that the draft writes.
+func (d *Draft) Writes() int { return len(d.writes) }
+
+// Full reports whether another call might not fit in the transaction.
+func (d *Draft) Full() bool { return len(d.writes) > txnOps-spareOps || d.bytes > txnBytes/2 }
+
+// Include adds a write to key. A later write to the same key takes its place.
+func (d *Draft) Include(key string, op clientv3.Op) {
+	d.writes[key] = op
+	d.bytes += len(key) + len(op.ValueBytes())
+}
+
+// Append numbers an entry and adds it, with changes in path order.
+func (d *Draft) Append(entry *Entry, changes []hashline.Change) error {
+	entry.Seq, entry.Time, entry.PreviousHash = d.head.Seq+1, d.w.now().UnixNano(), slices.Clone(d.head.Hash[:])
+	if entry.MovesBase() {
+		entry.Git.Previous = d.base.GetSeq()
+	}
+	stored := make([]*schema.Change, len(changes))
+	for i, c := range changes {
+		stored[i] = schema.FromChange(c, d.Head(c.Path).Seq)
+	}
+	entry.Changes, entry.Manifest, entry.Hash = stored, nil, nil
+	value := encode(entry)
+	if len(value) > inlineEntryBytes && len(changes) > 0 {
+		manifest, err := d.w.blobs().store(d.ctx, []byte(encode(&schema.Manifest{Changes: stored})))
+		if err != nil {
+			return err
+		}
+		entry.Changes, entry.Manifest = nil, manifest
+		value = encode(entry)
+	}
+	if err := d.addContent(changes); err != nil {
+		return err
+	}
+
+	hash := tree.Sum([]byte(value))
+	entry.Changes, entry.Hash = stored, hash[:]
+	d.entries, d.head = append(d.entries, entry), positionOf(entry)
+	d.Include(d.w.entryKey(entry.Seq), clientv3.OpPut(d.w.entryKey(entry.Seq), value))
+	for i, c := range changes {
+		d.Add(hashline.Revision{Change: c, Author: entry.Author(), Seq: entry.Seq, Previous: stored[i].Previous, Kind: entry.Kind})
+	}
+	if entry.MovesBase() {
+		d.base = &schema.Base{Commit: entry.Git.Commit, Seq: entry.Seq}
+	}
+	return nil
+}
+
+// known returns content that is stored, or will be with this draft.
+func (d *Draft) known(digest tree.Digest, uncommitted bool) *content {
+	if c, ok := d.contents[digest]; ok && uncommitted {
+		return &c
+	}
+	if c, ok := d.w.contents.Get(scoped[tree.Digest]{d.w.handle, digest}); ok {
+		return &c
+	}
+	return nil
+}
+
+func (d *Draft) addContent(changes []hashline.Change) error {
+	encodeAll := func(onUncommitted bool) (blobs map[tree.Digest]*schema.Blob, bytes int) {
+		blobs = map[tree.Digest]*schema.Blob{}
+		for _, c := range changes {
+			if c.Content != nil && blobs[c.After.Digest] == nil && d.known(c.After.Digest, true) == nil {
+				blobs[c.After.Digest] = encodeContent(c.Content, c.Before.Digest, d.known(c.Before.Digest, onUncommitted))
+				bytes += len(blobs[c.After.Digest].Data)
+			}
+		}
+		return blobs, bytes
+	}
+	blobs, bytes := encodeAll(true)
+	staged := len(blobs) > inlineBlobs || bytes > inlineBlobBytes
+	if staged {
+		// A staged blob outlives a failed commit, so it must not rest on one.
+		if len(d.contents) > 0 {
+			blobs, _ = encodeAll(false)
+		}
+		if err := d.w.blobs().write(d.ctx, blobs); err != nil {
+			return err
+		}
+	}
+	for _, c := range changes {
+		blob := blobs[c.After.Digest]
+		if blob == nil || c.Content == nil {
+			continue
+		}
+		d.contents[c.After.Digest] = content{c.Content, blob.Depth}
+		if !staged {
+			put := d.w.blobs().put(c.After.Digest, blob)
+			d.Include(put.key, put.op)
+			d.bytes += put.bytes
+		}
+	}
+	return nil
+}
+
+// Commit writes the whole draft if guard holds, the log has not grown and none
+// of its request ids has a receipt. It returns ErrGuard, ErrBehind or a
+// *Repeated if not. After any other error the draft may have been committed.
+func (d *Draft) Commit(guard clientv3.Cmp) error {
+	head := d.w.headKey()
+	conditions := []clientv3.Cmp{guard, clientv3.Compare(clientv3.Value(head), "=", d.start.encode())}
+	inquiries := []clientv3.Op{clientv3.OpTxn([]clientv3.Cmp{guard}, nil, nil)}
+	for _, id := range d.receipts {
+		conditions = append(conditions, absent(d.w.receiptKey(id)))
+		inquiries = append(inquiries, clientv3.OpGet(d.w.receiptKey(id)))
+	}
+	writes := slices.Collect(maps.Values(d.writes))
+	if len(d.entries) > 0 {
+		writes = append(writes, clientv3.OpPut(head, d.head.encode()))
+	}
+	ctx, cancel := context.WithTimeout(d.ctx, txnTimeout)
+	defer cancel()
+	response, err := d.w.etcd.Txn(ctx).If(conditions...).Then(writes...).Else(inquiries...).Commit()
+	if err != nil {
+		return err
+	}
+	if !response.Succeeded {
+		return d.explain(response)
+	}
+	for digest, c := range d.contents {
+		d.w.cacheContent(digest, c)
+	}
+	for _, entry := range d.entries {
+		d.w.cacheEntry(entry, len(d.writes[d.w.entryKey(entry.Seq)].ValueBytes()))
+	}
+	return d.w.apply(d.entries)
+}
+
+func (d *Draft) explain(response *clientv3.TxnResponse) error {
+	repeated := &Repeated{Landed: map[string]uint64{}}
+	for i, id := range d.receipts {
+		for _, kv := range response.Responses[i+1].GetResponseRange().Kvs {
+			receipt := &schema.Receipt{}
+			if err := decode(kv, receipt); err != nil {
+				return err
+			}
+			repeated.Landed[id] = receipt.Seq
+		}
+	}
+	switch {
+	case len(repeated.Landed) > 0:
+		return repeated
+	case !response.Responses[0].GetResponseTxn().Succeeded:
+		return ErrGuard
+	}
+	return ErrBehind
+}

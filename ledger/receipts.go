@@ -1,0 +1,53 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/anchorage-edit/anchorage/internal/schema"
+	"github.com/anchorage-edit/anchorage/internal/tree"
+)
+
+// receiptLife is how long a request id is remembered.
+const receiptLife = 24 * time.Hour
+
+// Repeated is the error of a commit that holds requests which were settled before.
+type Repeated struct {
+	// Landed has the entry of each such request id, or 0 if it never will land.
+	Landed map[string]uint64
+}
+
+func (r *Repeated) Error() string {
+	return fmt.Sprintf("%d requests were settled before", len(r.Landed))
+}
+
+func (w *Workspace) receiptKey(id string) string {
+	return w.prefix + "receipt/" + tree.Sum([]byte(id)).String()[:32]
+}
+
+func (w *Workspace) receipt(seq uint64) string {
+	return encode(&schema.Receipt{Seq: seq, Expires: w.now().Add(receiptLife).UnixNano()})
+}
+
+// Spend uses up a request id with the draft. seq is the entry that carries the
+// request out, or 0 if none does.
+func (d *Draft) Spend(id string, seq uint64) {
+	d.receipts = append(d.receipts, id)
+	d.Include(d.w.receiptKey(id), clientv3.OpPut(d.w.receiptKey(id), d.w.receipt(seq)))
+}
+
+// Settle returns the entry that carried a request out. If none has, it makes
+// sure that none will, and returns 0.
+func (w *Workspace) Settle(ctx context.Context, id string) (uint64, error) {
+	stored, err := putIfAbsent(ctx, w.etcd, w.receiptKey(id), w.receipt(0))
+	if err != nil {
+		return 0, err
+	}
+	receipt := &schema.Receipt{}
+	err = proto.Unmarshal(stored, receipt)
+	return receipt.Seq, err
+}
