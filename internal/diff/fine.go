@@ -2,47 +2,57 @@ package diff
 
 import "slices"
 
-// alignCells bounds the table cells that one comparison may fill, and with
-// them its time and memory.
-const alignCells = 16 << 20
+// These bound the table cells that are filled, and with them time and memory.
+const (
+	cellsPerAlignment = 8 << 20
+	cellsPerEffort    = 32 << 20
+)
+
+// Effort bounds the total work of many comparisons, such as one for each hunk
+// of a large change. Once it is spent, hunks are coarser. The zero value is unspent.
+type Effort struct{ cells int }
 
 // Fine returns small hunks, for people to read. Unlike Cautious it also keeps
 // repeated lines, when every shortest edit keeps them in the same place.
-func Fine(a, b []string) []Hunk {
-	budget := alignCells / 2
+func Fine(a, b []string) []Hunk { return new(Effort).Fine(a, b) }
+
+// Placed is Fine with every insertion and removal widened over the places it
+// could be, so that two lists of hunks that do not meet can be combined.
+func Placed(a, b []string) []Hunk { return new(Effort).Placed(a, b) }
+
+// Fine is the function Fine, within e.
+func (e *Effort) Fine(a, b []string) []Hunk {
 	align := func(a, b []string) []Hunk {
-		runs, _ := forcedMatches(a, b, &budget)
+		runs, _ := e.forcedMatches(a, b)
 		return Refine(a, b, Between(runs, len(a), len(b)), trim)
 	}
 	return Refine(a, b, trim(a, b), func(a, b []string) []Hunk {
-		whole := alignCells / 2
-		if runs, ok := forcedMatches(a, b, &whole); ok {
+		if runs, ok := e.forcedMatches(a, b); ok {
 			return Refine(a, b, Between(runs, len(a), len(b)), trim)
 		}
 		return Refine(a, b, aroundUniqueLines(a, b), align)
 	})
 }
 
-// Placed is Fine with every insertion and removal widened over the places it
-// could be, so that two lists of hunks that do not meet can be combined.
-func Placed(a, b []string) []Hunk {
-	return widen(a, b, Fine(a, b), func(h Hunk) bool { return h.Old.Empty() || h.New.Empty() })
+// Placed is the function Placed, within e.
+func (e *Effort) Placed(a, b []string) []Hunk {
+	return widen(a, b, e.Fine(a, b), func(h Hunk) bool { return h.Old.Empty() || h.New.Empty() })
 }
 
 // forcedMatches returns the pairs of lines that all longest common
-// subsequences share. It gives up when that would take more cells than budget.
-func forcedMatches(a, b []string, budget *int) ([]Run, bool) {
+// subsequences share. It gives up when that would take too many cells.
+func (e *Effort) forcedMatches(a, b []string) ([]Run, bool) {
 	if len(a) == 0 || len(b) == 0 {
 		return nil, true
 	}
-	skew := len(b) - len(a)
+	skew, limit := len(b)-len(a), min(e.cells+cellsPerAlignment, cellsPerEffort)
 	for margin := 4; ; margin *= 4 {
 		band := band{low: max(min(0, skew)-margin, -len(a)), high: min(max(0, skew)+margin, len(b))}
 		cells := (len(a) + 1) * band.width()
-		if cells > *budget {
+		if e.cells+cells > limit {
 			return nil, false
 		}
-		*budget -= cells
+		e.cells += cells
 		forward := band.fill(a, b)
 		common := int(forward[band.cell(len(a), len(b))])
 		// An alignment that leaves the band drops more than margin lines of the shorter side.

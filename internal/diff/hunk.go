@@ -80,7 +80,7 @@ func trim(a, b []string) []Hunk {
 		oldHi--
 		newHi--
 	}
-	if lo == oldHi && lo == newHi {
+	if lo == max(oldHi, newHi) {
 		return nil
 	}
 	return []Hunk{{Span{lo, oldHi}, Span{lo, newHi}}}
