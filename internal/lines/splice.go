@@ -24,22 +24,33 @@ func (f *File) Splice(splices []Splice, unended bool) (*File, []diff.Hunk) {
 	body.Grow(len(f.body) + 256)
 	hunks := make([]diff.Hunk, 0, len(splices))
 	done, shift := 0, 0
+	var ending string // that of the last line written
+	finish := func(line string, like int) {
+		if _, ending = cutEnding(line); ending != "" {
+			return
+		}
+		if ending = f.ending(like); strings.HasSuffix(line, "\r") {
+			ending = "\r\n" // A bare LF would make an ending of the line's own CR.
+		}
+		body.WriteString(ending)
+	}
 	keep := func(s diff.Span) {
-		body.WriteString(f.Raw(s))
-		if !s.Empty() && s.Hi == f.Len() && f.Unended() {
-			body.WriteString(f.ending(s.Hi - 1))
+		if body.WriteString(f.Raw(s)); !s.Empty() {
+			finish(f.raw(s.Hi-1), s.Hi-1)
 		}
 	}
 	for _, s := range splices {
 		keep(diff.Span{Lo: done, Hi: s.At.Lo})
 		for i, line := range s.Lines {
 			body.WriteString(line)
-			switch {
-			case s.Exact && strings.HasSuffix(line, "\n"):
-			case s.At.Empty():
-				body.WriteString(f.ending(s.Beside))
-			default:
-				body.WriteString(f.ending(min(s.At.Lo+i, s.At.Hi-1)))
+			like := min(s.At.Lo+i, s.At.Hi-1)
+			if s.At.Empty() {
+				like = s.Beside
+			}
+			if s.Exact {
+				finish(line, like)
+			} else {
+				finish("", like)
 			}
 		}
 		hunks = append(hunks, diff.Hunk{Old: s.At, New: diff.Span{Hi: len(s.Lines)}.Shift(s.At.Lo + shift)})
@@ -48,24 +59,10 @@ func (f *File) Splice(splices []Splice, unended bool) (*File, []diff.Hunk) {
 	keep(diff.Span{Lo: done, Hi: f.Len()})
 
 	text := body.String()
-	if unended {
-		text = f.dropFinalEnding(text)
+	if cut := strings.TrimSuffix(text, ending); unended && cut != "" && !strings.HasSuffix(cut, "\n") {
+		text = cut
 	}
 	return index(f.form, text), hunks
-}
-
-func (f *File) dropFinalEnding(text string) string {
-	// A last line that ends in a bare CR keeps it: only our own LF goes.
-	if f.Unended() && strings.HasSuffix(f.body, "\r") {
-		last := f.raw(f.Len() - 1)
-		if ending := f.ending(f.Len() - 1); strings.HasSuffix(text, last+ending) {
-			return strings.TrimSuffix(text, ending)
-		}
-	}
-	if cut, _ := cutEnding(text); cut != "" && !strings.HasSuffix(cut, "\n") {
-		return cut
-	}
-	return text
 }
 
 // ending returns the ending of line i or, if it has none, of the line above.
