@@ -114,3 +114,5 @@ func (r Record) has(line int) bool {
 }
 
 func oneLine(line int) diff.Span { return diff.Span{Lo: line, Hi: line + 1} }
+
+func gap(before int) diff.Span { return diff.Span{Lo: before, Hi: before} }

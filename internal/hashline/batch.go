@@ -40,6 +40,9 @@ type batch struct {
 	created  []Change
 	// made maps each path the batch makes to its item. Directories end in "/".
 	made map[string]int
+	// occurrences and loosely count what replace_text items have cost: the
+	// matches of all, and the bytes searched for near misses.
+	occurrences, loosely int
 }
 
 // Edit plans a batch. records holds those of Keys(items) that exist. The error
@@ -83,7 +86,7 @@ func sortChanges(changes []Change) {
 func (b *batch) open(source Source, caller Author, path string) *filePlan {
 	return &filePlan{
 		lineage: newLineage(source, caller, path), batch: b, fate: -1,
-		answered: map[diff.Span]bool{}, seen: map[seenKey]Spans{}, flats: map[int]*lines.File{},
+		answered: map[diff.Span]bool{}, resume: map[int]int{}, seen: map[seenKey]Spans{}, flats: map[int]*lines.File{},
 	}
 }
 

@@ -56,7 +56,8 @@ func (c *Capture) Plan(source Source) (changes []Change, conflicts []string, err
 			changes = append(changes, m.change)
 		}
 	}
-	if blocked := obstructed(source, changes); len(blocked) > 0 {
+	// A move that is left out keeps its old path, which may block another file in turn.
+	for blocked := obstructed(source, changes); len(blocked) > 0; blocked = obstructed(source, changes) {
 		slices.Sort(blocked)
 		isBlocked := func(path string) bool { _, found := slices.BinarySearch(blocked, path); return found }
 		changes = slices.DeleteFunc(changes, func(ch Change) bool { return isBlocked(ch.Path) || isBlocked(ch.MovedTo) })

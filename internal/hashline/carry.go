@@ -2,6 +2,7 @@ package hashline
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/anchorage-edit/anchorage/internal/diff"
 )
@@ -17,6 +18,9 @@ type trail struct {
 	// torn means that a change reached across their edge, so at holds more
 	// than what they became.
 	torn bool
+	// openTop and openBottom mean that lines were deleted at that edge. What is
+	// put there later may be those lines again, so it tears the trail.
+	openTop, openBottom bool
 }
 
 // untouched reports whether the lines are the very ones that were served.
@@ -25,10 +29,10 @@ func (t trail) untouched() bool { return len(t.by) == 0 }
 // known reports whether the caller knows what the lines are now.
 func (t trail) known() bool { return t.untouched() || !t.foreign && !t.torn && !t.at.Empty() }
 
-// carry follows s from the version of age from to the younger one of age to.
-func (l *lineage) carry(s diff.Span, from, to int) trail {
+// carry follows s from the version of this age to the current one.
+func (l *lineage) carry(s diff.Span, age int) trail {
 	t := trail{at: s}
-	for age := from; age > to; age-- {
+	for ; age > 0; age-- {
 		t.step(&l.revisions[age-1], l.caller)
 	}
 	return t
@@ -41,11 +45,14 @@ func (t *trail) step(r *Revision, caller Author) {
 	}
 	was := t.at
 	first, shift := firstHunkAfter(r.Hunks, was.Lo)
-	end := first
-	for end < len(r.Hunks) && r.Hunks[end].Old.Crosses(was) {
-		end++
-	}
+	end := first + sort.Search(len(r.Hunks)-first, func(i int) bool { return r.Hunks[first+i].Old.Lo >= was.Hi })
 	t.at = was.Shift(shift)
+	if t.openTop && first > 0 && r.Hunks[first-1].Old == gap(was.Lo) {
+		first, t.torn = first-1, true
+	}
+	if t.openBottom && end < len(r.Hunks) && r.Hunks[end].Old == gap(was.Hi) {
+		end, t.torn = end+1, true
+	}
 	if end == first {
 		return
 	}
@@ -57,6 +64,8 @@ func (t *trail) step(r *Revision, caller Author) {
 	t.by = append(t.by, r)
 	t.foreign = t.foreign || !r.knownTo(caller)
 	t.torn = t.torn || top.Old.Lo < was.Lo || bottom.Old.Hi > was.Hi
+	t.openTop = t.openTop || top.New == gap(t.at.Lo)
+	t.openBottom = t.openBottom || bottom.New == gap(t.at.Hi)
 }
 
 // carrySeen follows a set of shown lines, adding those the caller wrote.
@@ -69,40 +78,6 @@ func (l *lineage) carrySeen(seen Spans, from, to int) Spans {
 		}
 	}
 	return seen
-}
-
-// changedBetween looks back from the version of age newer to that of age older
-// for others' revisions that changed, removed or added lines strictly inside s.
-// The change that made one of the end lines does not count as inside.
-func (l *lineage) changedBetween(s diff.Span, newer, older int) (by []*Revision) {
-	if s.Len() < 2 {
-		return nil
-	}
-	inside := diff.Span{Lo: s.Lo + 1, Hi: s.Hi - 1}
-	for age := newer; age < older; age++ {
-		r := &l.revisions[age]
-		touched := slices.ContainsFunc(r.Hunks, func(h diff.Hunk) bool {
-			return h.New.Crosses(inside) || h.New.Empty() && inside.Holds(h.New)
-		})
-		if touched && !r.knownTo(l.caller) {
-			by = append(by, r)
-		}
-		before := inside
-		for _, h := range r.Hunks {
-			if h.New.Lo < inside.Lo {
-				before.Lo = h.Old.Hi + max(inside.Lo-h.New.Hi, 0)
-			}
-			switch {
-			case h.New.Hi <= inside.Hi:
-				before.Hi = h.Old.Hi + inside.Hi - h.New.Hi
-			case h.New.Lo < inside.Hi:
-				before.Hi = h.Old.Lo
-			}
-		}
-		inside = diff.Span{Lo: before.Lo, Hi: max(before.Lo, before.Hi)}
-	}
-	slices.Reverse(by)
-	return by
 }
 
 // insertedAt returns the insertions made since the version of this age right
@@ -126,7 +101,11 @@ func (l *lineage) insertedAt(s diff.Span, below bool, age int) []trail {
 		for i := range inserted {
 			inserted[i].step(r, l.caller)
 		}
-		for _, h := range r.Hunks {
+		first, _ := firstHunkAfter(r.Hunks, within.Lo-1)
+		for _, h := range r.Hunks[first:] {
+			if h.Old.Lo > within.Hi {
+				break
+			}
 			switch {
 			case within.Holds(h.Old):
 				depth, last = depth+h.New.Len()-h.Old.Len(), r

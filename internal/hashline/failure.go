@@ -2,6 +2,8 @@ package hashline
 
 import (
 	"fmt"
+	"slices"
+	"sort"
 
 	"github.com/anchorage-edit/anchorage/internal/diff"
 	"github.com/anchorage-edit/anchorage/internal/fault"
@@ -59,23 +61,26 @@ func (l *lineage) showing(f *Failure, places ...diff.Span) *Failure {
 
 // stale explains that the lines s of the version of this age met with t.
 func (l *lineage) stale(s diff.Span, age int, t trail) *Failure {
-	f := l.showing(refuse(fault.RangeStale, "What you were shown as %s has changed.", Spans{s}), t.at)
+	f := l.showing(refuse(fault.RangeStale, "What you saw as %s is different now.", Spans{s}))
 	f.By = t.by
 	was, err := l.text(age)
 	if err != nil || f.Now.File == nil {
-		return f
+		return l.showing(f, t.at)
 	}
-	f.Was = was
-	for _, h := range l.net(age, was, f.Now.File) {
-		if h.Old.Crosses(s) {
-			f.Drift = append(f.Drift, h)
-		}
+	net := l.net(age, was, f.Now.File)
+	first, _ := firstHunkAfter(net, s.Lo)
+	f.Was, f.Drift = was, net[first:]
+	f.Drift = f.Drift[:sort.Search(len(f.Drift), func(i int) bool { return f.Drift[i].Old.Lo >= s.Hi })]
+	if len(f.Drift) == 0 {
+		f.Message = fmt.Sprintf("What you saw as %s was rewritten, though it may read the same.", Spans{s})
 	}
-	if len(f.Drift) > 0 {
-		// After a whole-file change the trail is only a line number; the diff knows better.
-		l.showing(f, diff.Span{Lo: f.Drift[0].New.Lo, Hi: f.Drift[len(f.Drift)-1].New.Hi})
+	// A torn trail spans all of a large change, or is only a line number. The diff knows better.
+	likely := trail{at: s}
+	likely.step(&Revision{Change: Change{Hunks: net}}, Author{})
+	if t.torn && t.at.Len() > maxScopeRows || slices.ContainsFunc(t.by, func(r *Revision) bool { return r.Whole }) {
+		return l.showing(f, likely.at)
 	}
-	return f
+	return l.showing(f, t.at, likely.at)
 }
 
 // net returns how the version of this age differs from the current one.
@@ -92,8 +97,9 @@ func (l *lineage) net(age int, was, now *lines.File) []diff.Hunk {
 // leaving out lines that were rewritten with the same text.
 func Net(revisions []Revision, was, now *lines.File) []diff.Hunk {
 	var net []diff.Hunk
+	var effort diff.Effort
 	for _, h := range Compose(revisions, was.Len(), now.Len()) {
-		for _, inner := range diff.Fine(was.Lines(h.Old), now.Lines(h.New)) {
+		for _, inner := range effort.Fine(was.Lines(h.Old), now.Lines(h.New)) {
 			net = append(net, diff.Hunk{Old: inner.Old.Shift(h.Old.Lo), New: inner.New.Shift(h.New.Lo)})
 		}
 	}

@@ -152,6 +152,13 @@ func (l *lineage) versionStale(age int) *Failure {
 	if age < 0 {
 		return refuse(fault.VersionStale, "base names no recent version of this file. Read it for its tag.")
 	}
+	if l.outdated[age] == nil {
+		l.outdated[age] = l.changedSince(age)
+	}
+	return new(*l.outdated[age])
+}
+
+func (l *lineage) changedSince(age int) *Failure {
 	failure := l.showing(refuse(fault.VersionStale, "The file has changed since base."))
 	for since := age; since > 0; since-- {
 		failure.By = append(failure.By, &l.revisions[since-1])
@@ -162,7 +169,7 @@ func (l *lineage) versionStale(age int) *Failure {
 		for i, h := range failure.Drift {
 			changed[i] = h.New
 		}
-		l.showing(failure, changed...)
+		failure = l.showing(failure, changed...)
 	}
 	return failure
 }

@@ -33,11 +33,15 @@ type filePlan struct {
 	// oldest is the age of the oldest version that an item was written against.
 	oldest int
 
+	// answered holds the insertions that made an item already done, and resume
+	// the gap below the last of them, for each line that items insert after.
 	answered map[diff.Span]bool
-	seen     map[seenKey]Spans
-	flats    map[int]*lines.File
-	loose    *looseText
-	valid    *bool
+	resume   map[int]int
+
+	seen  map[seenKey]Spans
+	flats map[int]*lines.File
+	loose *looseText
+	valid *bool
 }
 
 func (f *filePlan) decodable() bool {
@@ -48,6 +52,9 @@ func (f *filePlan) decodable() bool {
 }
 
 func (f *filePlan) overlap(a, b int, at diff.Span) {
+	if f.failures[max(a, b)] != nil {
+		return
+	}
 	where := "the same file"
 	if !at.Empty() {
 		where = Spans{at}.String()
@@ -62,7 +69,7 @@ func (f *filePlan) splices() []lines.Splice {
 	slices.SortStableFunc(f.pieces, func(a, b piece) int {
 		return cmp.Or(a.At.Lo-b.At.Lo, a.At.Hi-b.At.Hi, a.Beside-b.Beside)
 	})
-	var splices []lines.Splice
+	splices := make([]lines.Splice, 0, len(f.pieces))
 	var reach piece
 	for _, p := range f.pieces {
 		if p.At.Lo < reach.At.Hi {

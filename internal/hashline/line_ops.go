@@ -23,7 +23,7 @@ func (f *filePlan) planLines(index int, it Item) error {
 	if it.Text != nil {
 		text = lines.Split(*it.Text)
 	}
-	t := f.carry(s.at, s.newer.age, 0)
+	t := f.carry(s.at, s.newer.age)
 	replaces := it.Op == Replace || it.Op == Delete
 	if replaces && f.became(t, text) {
 		f.finishedBy(index, t)
@@ -45,7 +45,7 @@ func (f *filePlan) planLines(index int, it Item) error {
 	case InsertBefore:
 		step.At.Hi, step.Beside = t.at.Lo, t.at.Lo
 	}
-	if !replaces && f.alreadyInserted(index, s, it.Op == InsertAfter, text) {
+	if !replaces && f.alreadyInserted(&step, s, it.Op == InsertAfter) {
 		return nil
 	}
 	if len(text) > 0 {
@@ -68,13 +68,27 @@ func (f *filePlan) finishedBy(index int, t trail) {
 
 // alreadyInserted looks for the same insertion in the same gap. One insertion
 // answers for one item, so a batch that adds a line twice still adds it twice.
-func (f *filePlan) alreadyInserted(index int, s sighting, below bool, text []string) bool {
+// The batch's other inserts on that side of the line keep their order around it.
+func (f *filePlan) alreadyInserted(step *piece, s sighting, below bool) bool {
 	for _, t := range f.insertedAt(s.at, below, s.newer.age) {
-		if !f.answered[t.at] && f.became(t, text) {
-			f.answered[t.at] = true
-			f.finishedBy(index, t)
+		if f.answered[t.at] || !f.became(t, step.Lines) {
+			continue
+		}
+		f.answered[t.at] = true
+		f.finishedBy(step.index, t)
+		if below {
+			f.resume[step.Beside] = max(f.resume[step.Beside], t.at.Hi)
 			return true
 		}
+		for i, earlier := range f.pieces {
+			if earlier.At == step.At && earlier.Beside == step.Beside {
+				f.pieces[i].At = gap(t.at.Lo)
+			}
+		}
+		return true
+	}
+	if at, ok := f.resume[step.Beside]; ok && below {
+		step.At = gap(at)
 	}
 	return false
 }
@@ -82,14 +96,14 @@ func (f *filePlan) alreadyInserted(index int, s sighting, below bool, text []str
 // checkEncodable protects a file whose encoding is unknown: its odd bytes could
 // not be written back, and UTF-8 would not belong beside them.
 func (f *filePlan) checkEncodable(rewritten diff.Span, text string) error {
-	now := f.texts[0]
-	if !now.Decodable(rewritten) {
-		return refuse(fault.NotText, `%s holds bytes that are not UTF-8 (shown as \xNN), which an edit would lose. Convert the file to UTF-8 first.`, capitalized(Spans{rewritten}.String()))
+	if f.decodable() {
+		return nil
 	}
-	if strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) && !f.decodable() {
+	if !f.texts[0].Decodable(rewritten) {
+		return refuse(fault.NotText, `An edit of %s would lose bytes that are not UTF-8 (shown as \xNN). Convert the file to UTF-8 first.`, Spans{rewritten})
+	}
+	if strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		return refuse(fault.NotText, "This file is not UTF-8, so only ASCII can be added to it. Convert it to UTF-8 first.")
 	}
 	return nil
 }
-
-func capitalized(text string) string { return strings.ToUpper(text[:1]) + text[1:] }

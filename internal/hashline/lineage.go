@@ -3,6 +3,7 @@ package hashline
 import (
 	"errors"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/anchorage-edit/anchorage/internal/diff"
@@ -27,12 +28,13 @@ type lineage struct {
 	ages      map[tree.Digest]int
 	texts     map[int]*lines.File
 	nets      map[int][]diff.Hunk
+	outdated  map[int]*Failure
 }
 
 func newLineage(source Source, caller Author, path string) *lineage {
 	return &lineage{
 		source: source, caller: caller, path: path, head: source.Head(path),
-		ages: map[tree.Digest]int{}, texts: map[int]*lines.File{}, nets: map[int][]diff.Hunk{},
+		ages: map[tree.Digest]int{}, texts: map[int]*lines.File{}, nets: map[int][]diff.Hunk{}, outdated: map[int]*Failure{},
 	}
 }
 
@@ -156,7 +158,7 @@ func (l *lineage) view() (View, error) {
 // of the given lengths.
 func Compose(revisions []Revision, oldLen, newLen int) []diff.Hunk {
 	runs := []diff.Run{{Len: oldLen}}
-	for age := len(revisions) - 1; age >= 0; age-- {
+	for age := range slices.Backward(revisions) {
 		if revisions[age].Whole {
 			return diff.Between(nil, oldLen, newLen)
 		}

@@ -14,6 +14,8 @@ const (
 	maxNearMisses = 3
 	// maxScopeRows is the longest range that is shown whole when nothing in it is near.
 	maxScopeRows = 30
+	// maxLooseBytes is how much text one batch searches for near misses.
+	maxLooseBytes = 256 << 20
 )
 
 var plainPunctuation = strings.NewReplacer("“", `"`, "”", `"`, "‘", `"`, "’", `"`, "'", `"`, "–", "-", "—", "-")
@@ -69,6 +71,9 @@ func (t *looseText) find(text string, within diff.Span) (places []diff.Span) {
 
 // noMatch explains what comes closest to old_text. Near misses are never applied.
 func (f *filePlan) noMatch(q query, within diff.Span) *Failure {
+	if f.loosely += len(f.texts[0].Raw(within)); f.loosely > maxLooseBytes {
+		return refuse(fault.NoMatch, "old_text has no exact match.")
+	}
 	if f.loose == nil {
 		f.loose = loosen(f.texts[0])
 	}
@@ -81,7 +86,7 @@ func (f *filePlan) noMatch(q query, within diff.Span) *Failure {
 		failure := refuse(fault.NoMatch, "old_text has no exact match. Its first line is on %s, but the rest differs.", Union(near...))
 		for _, place := range near {
 			place.Hi += strings.Count(q.old, "\n")
-			f.showing(failure, place)
+			failure = f.showing(failure, place)
 		}
 		return failure
 	}

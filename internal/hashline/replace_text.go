@@ -1,8 +1,11 @@
 package hashline
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/anchorage-edit/anchorage/internal/diff"
 	"github.com/anchorage-edit/anchorage/internal/fault"
@@ -26,10 +29,17 @@ func (f *filePlan) planText(index int, it Item) error {
 		return err
 	}
 	q := query{index: index, old: lines.ToLF(it.OldText), text: lines.ToLF(*it.Text), all: it.All}
+	if err := f.checkOccurrences(q, in); err != nil {
+		return err
+	}
 	var swaps []swap
 	switch seen := q.find(f.flat(in.age), in.at); {
+	case len(seen) == 0 && in.age == 0:
+		err = f.noMatch(q, in.at)
 	case len(seen) == 0:
 		swaps, err = f.findUnseen(q, in)
+	case q.all && in.age == 0:
+		swaps = seen
 	case q.all:
 		swaps, err = f.carryAll(q, in, seen)
 	case len(seen) > 1:
@@ -52,6 +62,21 @@ func (f *filePlan) planText(index int, it Item) error {
 	return nil
 }
 
+// maxOccurrences bounds the memory that a batch's all items take, which is
+// many times that of the text they match.
+const maxOccurrences = 4_000_000
+
+func (f *filePlan) checkOccurrences(q query, in scope) error {
+	if !q.all {
+		return nil
+	}
+	f.occurrences += max(strings.Count(f.flat(in.age).Raw(in.at), q.old), strings.Count(f.flat(0).Raw(f.scopeNow(in)), q.old))
+	if f.occurrences > maxOccurrences {
+		return refuse(fault.TooLarge, "A batch replaces at most %d occurrences. Split it, or use write.", maxOccurrences)
+	}
+	return nil
+}
+
 // scopeOf also loads the scope's version, so that flat cannot fail.
 func (f *filePlan) scopeOf(it Item) (scope, error) {
 	if it.From != "" {
@@ -61,6 +86,9 @@ func (f *filePlan) scopeOf(it Item) (scope, error) {
 		}
 		if err == nil {
 			_, err = f.text(s.newer.age)
+		}
+		if errors.Is(err, ErrExpired) {
+			err = f.guess(errExpiredAnchor("from", it.From), it)
 		}
 		return scope{age: s.newer.age, at: s.at, anchored: true}, err
 	}
@@ -76,7 +104,9 @@ func (f *filePlan) scopeOf(it Item) (scope, error) {
 	}
 	f.oldest = max(f.oldest, age)
 	base, err := f.text(age)
-	if err != nil {
+	if errors.Is(err, ErrExpired) {
+		return scope{}, f.versionStale(-1)
+	} else if err != nil {
 		return scope{}, err
 	}
 	return scope{age: age, at: base.All()}, nil
@@ -94,12 +124,12 @@ func (f *filePlan) scopeNow(in scope) diff.Span {
 	if !in.anchored {
 		return f.texts[0].All()
 	}
-	return f.carry(in.at, in.age, 0).at.Grow(0, f.texts[0].Len())
+	return f.carry(in.at, in.age).at.Grow(0, f.texts[0].Len())
 }
 
 // findUnseen looks in the current version for text that the caller's lacked.
 func (f *filePlan) findUnseen(q query, in scope) ([]swap, error) {
-	if t := f.carry(in.at, in.age, 0); in.anchored && !t.known() {
+	if t := f.carry(in.at, in.age); in.anchored && !t.known() {
 		return nil, f.stale(in.at, in.age, t)
 	}
 	q.wholeLines = !in.anchored
@@ -118,15 +148,19 @@ func (f *filePlan) findNow(q query, within diff.Span) ([]swap, error) {
 }
 
 func (f *filePlan) carryOne(q query, in scope, s swap) ([]swap, error) {
-	t := f.carry(s.lines, in.age, 0)
+	t := f.carry(s.lines, in.age)
 	if t.untouched() {
 		shift := f.flat(0).Offset(t.at.Lo) - f.flat(in.age).Offset(s.lines.Lo)
 		s.start, s.end, s.lines = s.start+shift, s.end+shift, t.at
-		// The line may have lost its ending since, by becoming the last.
-		if s.end <= f.flat(0).Offset(t.at.Hi) {
-			return []swap{s}, nil
+		switch end := f.flat(0).Offset(t.at.Hi); {
+		case s.end > end: // The line has lost its ending, by becoming the last.
+			return f.findNow(q, t.at)
+		case s.end == end && t.at.Hi < f.texts[0].Len() && q.joins(s.start > f.flat(0).Offset(t.at.Lo)):
+			failure := refuse(fault.RangeStale, "Lines were added below old_text, and the first would be joined to it.")
+			failure.By = f.othersSince(in.age)
+			return nil, f.showing(failure, t.at)
 		}
-		return f.findNow(q, t.at)
+		return []swap{s}, nil
 	}
 	if text, _ := clusters([]swap{s})[0].result(f.flat(in.age)); f.became(t, text) {
 		f.finishedBy(q.index, t)
@@ -146,7 +180,7 @@ func (f *filePlan) carryAll(q query, in scope, seen []swap) ([]swap, error) {
 	var finished trail
 	var failure *Failure
 	for _, c := range clusters(seen) {
-		t := f.carry(c.lines, in.age, 0)
+		t := f.carry(c.lines, in.age)
 		switch {
 		case !t.untouched() && f.becameResult(t, c, in.age):
 			done, finished = append(done, t.at), t
@@ -155,7 +189,7 @@ func (f *filePlan) carryAll(q query, in scope, seen []swap) ([]swap, error) {
 		case failure == nil:
 			failure = f.stale(c.lines, in.age, t)
 		case len(failure.Rows) < maxRivals:
-			f.showing(failure, t.at)
+			failure = f.showing(failure, t.at)
 		}
 	}
 	var swaps, added []swap
@@ -174,7 +208,7 @@ func (f *filePlan) carryAll(q query, in scope, seen []swap) ([]swap, error) {
 			failure = refuse(fault.RangeStale, "old_text now also occurs on %s.", Union(linesOf(added)...))
 			failure.By = f.othersSince(in.age)
 		}
-		f.showing(failure, linesOf(added)...)
+		failure = f.showing(failure, linesOf(added)...)
 	}
 	if failure != nil {
 		failure.OfferTag = true
@@ -215,13 +249,18 @@ func (f *filePlan) ambiguous(q query, count int, within diff.Span) *Failure {
 
 // spliceSwaps turns the batch's swaps into pieces, refusing those that collide.
 func (f *filePlan) spliceSwaps() {
-	slices.SortStableFunc(f.swaps, func(a, b swap) int { return a.start - b.start })
-	for _, c := range clusters(f.swaps) {
-		collided := false
-		for i := 1; i < len(c.swaps); i++ {
-			if c.swaps[i].start < c.swaps[i-1].end {
-				f.overlap(c.swaps[i-1].index, c.swaps[i].index, c.swaps[i].lines)
+	slices.SortFunc(f.swaps, func(a, b swap) int { return cmp.Or(a.start-b.start, a.index-b.index) })
+	all := clusters(f.swaps)
+	f.pieces = slices.Grow(f.pieces, len(all))
+	for _, c := range all {
+		collided, reach := false, c.swaps[0]
+		for _, s := range c.swaps[1:] {
+			if s.start < reach.end {
+				f.overlap(reach.index, s.index, s.lines)
 				collided = true
+			}
+			if s.end > reach.end {
+				reach = s
 			}
 		}
 		if collided {

@@ -33,7 +33,12 @@ const maxRivals = 20
 // endings. Unless all are wanted, overlapping ones count separately.
 func (q query) find(flat *lines.File, within diff.Span) []swap {
 	var found []swap
+	indentEnd := -1 // measured once a line, since a line may hold millions of matches
+	joined := -1    // the start of a line that the last swap joined to the one above
 	body := flat.Raw(diff.Span{Hi: within.Hi})
+	if q.all {
+		found = make([]swap, 0, strings.Count(flat.Raw(within), q.old))
+	}
 	for at := flat.Offset(within.Lo); q.all || len(found) < maxRivals; at++ {
 		next := strings.Index(body[at:], q.old)
 		if next < 0 {
@@ -44,12 +49,24 @@ func (q query) find(flat *lines.File, within diff.Span) []swap {
 		s.lines = diff.Span{Lo: flat.LineAt(s.start), Hi: flat.LineAt(s.end-1) + 1}
 		lead := body[flat.Offset(s.lines.Lo):s.start]
 		endsLine := strings.HasSuffix(q.old, "\n")
-		if insideIndent(lead, q.old) || q.wholeLines && (lead != "" || !endsLine && s.end < len(body) && body[s.end] != '\n') {
+		// A rejected match rules out the rest of its line, or of its indentation.
+		if q.wholeLines && (lead != "" || !endsLine && s.end < len(body) && body[s.end] != '\n') {
+			at = flat.Offset(s.lines.Lo+1) - 1
 			continue
 		}
-		// Taking a line's ending away joins the next line to it.
-		if endsLine && s.lines.Hi < flat.Len() && !strings.HasSuffix(q.text, "\n") && (lead != "" || q.text != "") {
+		if start := flat.Offset(s.lines.Lo); start > indentEnd {
+			indentEnd = len(body) - len(strings.TrimLeft(body[start:], " \t"))
+		}
+		if s.start < indentEnd && lead != "" {
+			at = indentEnd - 1
+			continue
+		}
+		midLine := lead != "" || joined == s.start
+		if q.joins(midLine) && s.lines.Hi < flat.Len() {
 			s.lines.Hi++
+			if q.all {
+				joined = s.end
+			}
 		}
 		found = append(found, s)
 		if q.all {
@@ -57,6 +74,11 @@ func (q query) find(flat *lines.File, within diff.Span) []swap {
 		}
 	}
 	return found
+}
+
+// joins reports whether a swap takes a line's ending away, and so joins the next line to it.
+func (q query) joins(midLine bool) bool {
+	return strings.HasSuffix(q.old, "\n") && !strings.HasSuffix(q.text, "\n") && (midLine || q.text != "")
 }
 
 func insideIndent(lead, old string) bool {
@@ -71,12 +93,13 @@ type cluster struct {
 
 func clusters(swaps []swap) []cluster {
 	var all []cluster
-	for _, s := range swaps {
+	first := 0
+	for i, s := range swaps {
 		if last := len(all) - 1; last >= 0 && s.lines.Lo < all[last].lines.Hi {
-			all[last].swaps = append(all[last].swaps, s)
+			all[last].swaps = swaps[first : i+1]
 			all[last].lines.Hi = max(all[last].lines.Hi, s.lines.Hi)
 		} else {
-			all = append(all, cluster{swaps: []swap{s}, lines: s.lines})
+			first, all = i, append(all, cluster{swaps: swaps[i : i+1], lines: s.lines})
 		}
 	}
 	return all

@@ -45,14 +45,18 @@ func (f *filePlan) verify(field, anchor string) (end, error) {
 	record, ok := f.record(key, line)
 	if !ok {
 		return end{}, refuse(fault.RangeUnverified,
-			"%s %s was not served for this file: it is mistyped, renumbered, another file's, or over 7 days old.", field, anchor)
+			"The %s anchor %s is unknown for this file: it is mistyped, renumbered, another file's, or over 7 days old.", field, anchor)
 	}
 	age, err := f.ageOf(record.Digest)
 	if err == nil && age < 0 {
-		err = refuse(fault.RangeUnverified, "%s %s has expired with the version it was served from.", field, anchor)
+		err = errExpiredAnchor(field, anchor)
 	}
 	f.oldest = max(f.oldest, age)
 	return end{key: key, record: record, age: age, line: line}, err
+}
+
+func errExpiredAnchor(field, anchor string) *Failure {
+	return refuse(fault.RangeUnverified, "The %s anchor %s is from a version that is no longer kept.", field, anchor)
 }
 
 func excerpt(text string) string {
@@ -93,30 +97,23 @@ func (f *filePlan) sight(it Item) (sighting, error) {
 		return sighting{}, f.guess(err, it)
 	}
 	s := sighting{older: from, newer: to}
+	var by []*Revision
 	if to.age > from.age {
 		s.older, s.newer = to, from
+		to.line, by = f.bridge(s.older, s.newer, false)
+	} else {
+		from.line, by = f.bridge(s.older, s.newer, true)
 	}
-	fromTrail := f.carry(oneLine(from.line), from.age, s.newer.age)
-	toTrail := f.carry(oneLine(to.line), to.age, s.newer.age)
-	s.at = diff.Span{Lo: fromTrail.at.Lo, Hi: toTrail.at.Hi}
-	if fromTrail.known() && toTrail.known() && s.at.Len() <= 0 {
-		return sighting{}, refuse(fault.BadRequest, "The range is reversed: from %s lies below to %s.", it.From, it.To)
-	}
-
-	var by []*Revision
+	s.at = diff.Span{Lo: from.line, Hi: to.line + 1}
 	switch {
-	case !fromTrail.known():
-		by = fromTrail.by
-	case !toTrail.known():
-		by = toTrail.by
+	case len(by) > 0:
+	case s.at.Len() <= 0:
+		return sighting{}, refuse(fault.BadRequest, "The range is reversed: from %s lies below to %s.", it.From, it.To)
 	default:
-		by = f.changedBetween(s.at, s.newer.age, s.older.age)
-	}
-	if len(by) == 0 {
 		return s, nil
 	}
-	hull := diff.Span{Lo: min(fromTrail.at.Lo, toTrail.at.Lo), Hi: max(fromTrail.at.Hi, toTrail.at.Hi)}
-	since := f.carry(hull, s.newer.age, 0)
+	hull := diff.Span{Lo: max(min(from.line, to.line), 0), Hi: max(from.line, to.line) + 1}
+	since := f.carry(hull, s.newer.age)
 	since.by = append(by, since.by...)
 	return sighting{}, f.stale(f.carryBack(hull, s.newer.age, s.older), s.older.age, since)
 }
@@ -160,7 +157,7 @@ func (f *filePlan) checkShown(s sighting, at diff.Span, age int, withCut bool) e
 	if !withCut && len(s.older.record.Cut)+len(s.newer.record.Cut) > 0 {
 		failure.Message += " A row that was cut short can be changed with replace_text."
 	}
-	return f.showing(failure, f.carry(at, age, 0).at)
+	return f.showing(failure, f.carry(at, age).at)
 }
 
 // checkNotPasted refuses text that holds rows of this file.

@@ -165,6 +165,9 @@ func (u *undoing) restored(f *undoFile, age int, before tree.Version) (Change, e
 		now.Mode = before.Mode
 		return Change{After: now}, nil
 	}
+	if !now.Exists() && f.head.MovedTo != "" {
+		return Change{}, f.undoStale(age, "The file has moved to %s since entry %d.", tree.Show(f.head.MovedTo), done.Seq)
+	}
 	var texts [3]*lines.File
 	for i, version := range []tree.Version{before, done.After, now} {
 		var err error
@@ -175,13 +178,20 @@ func (u *undoing) restored(f *undoFile, age int, before tree.Version) (Change, e
 		}
 	}
 	was, made, current := texts[0], texts[1], texts[2]
+	if madeBytes := made.Bytes(); !lines.SameForm(was, madeBytes) {
+		// Splices cannot bring an encoding or a BOM back, but a merge can.
+		merged, ok := lines.Merge(madeBytes, was.Bytes(), current.Bytes())
+		if !ok {
+			return Change{}, f.undoStale(age, "What entry %d wrote has been changed since.", done.Seq)
+		}
+		return Rewritten(f.path, now, current.Bytes(), merged, before.Mode), nil
+	}
 	wasLines, madeLines := was.RawLines(), made.RawLines()
 	undone := done.Hunks
 	if done.Kind != KindEdit {
 		undone = diff.Placed(wasLines, madeLines) // The stored hunks overlook line endings.
 	}
-	since := diff.Refine(made.Lines(made.All()), current.Lines(current.All()),
-		Compose(f.revisions[:age], made.Len(), current.Len()), diff.Placed)
+	since := laterChanges(f.revisions[:age], made, current)
 
 	splices := make([]lines.Splice, len(undone))
 	for i, h := range undone {
@@ -201,6 +211,20 @@ func (u *undoing) restored(f *undoFile, age int, before tree.Version) (Change, e
 		unended = was.Unended()
 	}
 	return spliced(Change{After: tree.Version{Mode: before.Mode}}, current, splices, unended), nil
+}
+
+// laterChanges returns what revisions really changed. It leaves out lines
+// rewritten as they were, and a twin added here and removed there.
+func laterChanges(revisions []Revision, made, current *lines.File) (later []diff.Hunk) {
+	a, b := made.Lines(made.All()), current.Lines(current.All())
+	for _, h := range diff.Refine(a, b, Compose(revisions, len(a), len(b)), new(diff.Effort).Placed) {
+		if last := len(later) - 1; last >= 0 && slices.Equal(a[later[last].Old.Lo:h.Old.Hi], b[later[last].New.Lo:h.New.Hi]) {
+			later = later[:last]
+		} else {
+			later = append(later, h)
+		}
+	}
+	return later
 }
 
 func (f *undoFile) undoStale(age int, format string, args ...any) *Failure {
