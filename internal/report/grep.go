@@ -36,7 +36,7 @@ func Grep(hits []Hits, context int, more bool, budget int) *Page {
 			for i, line := range file.Lines {
 				spans[i] = diff.Span{Lo: line, Hi: line + 1}.Grow(context, file.Len())
 			}
-			if !page.say("[%s]", name(file.Path)) || !page.grepRows(file.View, hashline.Union(spans...), context > 0) {
+			if !page.say("[%s]", page.name(file.Path)) || !page.grepRows(file.View, hashline.Union(spans...), context > 0) {
 				more = true
 				return
 			}

@@ -17,6 +17,8 @@ const (
 	maxFreshRows = 40
 	maxPlaces    = 20
 	newsBytes    = 1500
+	// minFileBytes is the least that is worth saying of one file.
+	minFileBytes = 600
 	// maxNews is the most revisions that are worth composing into a short diff.
 	maxNews = 100
 )
@@ -34,9 +36,9 @@ type Landed struct {
 // Wrote confirms a write of version to path.
 func Wrote(seq uint64, path string, version tree.Version) string {
 	if seq == 0 {
-		return fmt.Sprintf("%s already has exactly this content.", tagged(path, version.Digest))
+		return fmt.Sprintf("%s already has exactly this content.", tagged(name(path, maxNameBytes), version.Digest))
 	}
-	return fmt.Sprintf("Wrote %s, %s, as entry %d.", tagged(path, version.Digest), Count(int(version.Size), "byte"), seq)
+	return fmt.Sprintf("Wrote %s, %s, as entry %d.", tagged(name(path, maxNameBytes), version.Digest), Count(int(version.Size), "byte"), seq)
 }
 
 // Page describes the changes under a heading such as "Landed".
@@ -53,10 +55,10 @@ func (l Landed) Page(heading string, budget int) *Page {
 	changes := slices.DeleteFunc(slices.Clone(l.Changes), func(c hashline.Change) bool { return c.MovedTo != "" })
 	rows := maxFreshRows
 	for i, change := range changes {
-		fits := false
-		share := max((page.room-len(unlisted)-1)/(len(changes)-i), min(page.room-len(unlisted)-1, 2*maxNameBytes))
+		fits, title := false, page.name(change.Path)
+		share := max((page.room-len(unlisted)-1)/(len(changes)-i), min(page.room-len(unlisted)-1, 2*len(title)+minFileBytes))
 		page.within(share, func() {
-			if fits = page.say("[%s] %s.", name(change.Path), clip(Describe(change), share/2)); fits {
+			if fits = page.say("[%s] %s.", title, shorten(Describe(change), max(share/2, minFileBytes/4))); fits {
 				l.freshRows(page, change, &rows)
 				page.within(newsBytes, func() { l.news(page, cmp.Or(change.MovedFrom, change.Path)) })
 			}
@@ -71,11 +73,13 @@ func (l Landed) Page(heading string, budget int) *Page {
 
 func (l Landed) listDone(page *Page) {
 	for i, done := range l.Done {
-		if page.room < 2*maxNameBytes && i > 0 {
-			page.say("%d more items were already done.", len(l.Done)-i)
+		rest := fmt.Sprintf("Also already done: %s.", Count(len(l.Done)-i, "more item"))
+		line := fmt.Sprintf("edits[%d] was already done by %s.", done.Index, who(done.By, l.Caller))
+		if i > 0 && len(line+rest)+2 > page.room {
+			page.add(rest)
 			return
 		}
-		page.say("edits[%d] was already done by %s.", done.Index, who(done.By, l.Caller))
+		page.add(shorten(line, page.room-len(rest)-2))
 	}
 }
 
@@ -84,9 +88,9 @@ func Describe(c hashline.Change) string {
 	var parts []string
 	switch {
 	case c.MovedTo != "":
-		return "moved to " + name(c.MovedTo)
+		return "moved to " + name(c.MovedTo, maxNameBytes)
 	case c.MovedFrom != "":
-		parts = append(parts, "moved from "+name(c.MovedFrom))
+		parts = append(parts, "moved from "+name(c.MovedFrom, maxNameBytes))
 	case !c.After.Exists():
 		return "deleted"
 	case !c.Before.Exists():

@@ -24,6 +24,8 @@ const (
 // cutRowBytes is how much of an overlong line is shown.
 const cutRowBytes = 400
 
+const cutNote = "… [cut short: the line has %d bytes; change it with replace_text]"
+
 // Page is a result whose rows have no anchors yet. Store its Records, then
 // call Text with the keys they were given.
 type Page struct {
@@ -91,7 +93,7 @@ func (p *Page) row(view hashline.View, line, widest int) bool {
 	text := view.Shown(line)
 	cut := len(text) > widest
 	if cut {
-		text = fmt.Sprintf("%s… [cut short: the line has %d bytes; change it with replace_text]", clip(text, min(widest, cutRowBytes)), len(text))
+		text = clip(text, min(widest, cutRowBytes)) + fmt.Sprintf(cutNote, len(text))
 	}
 	if rowBytes(line, text) > p.room {
 		return false
@@ -136,6 +138,9 @@ func (p *Page) rows(view hashline.View, spans hashline.Spans, widest int) (left 
 // diff adds hunks as a unified diff, and reports whether all of it was shown.
 func (p *Page) diff(hunks []diff.Hunk, was, now *lines.File) bool {
 	const unfinished = "… (the diff goes on)"
+	if p.room <= len(unfinished) {
+		return false
+	}
 	whole := true
 	p.room -= len(unfinished) + 1
 	for line := range diff.Unified(hunks, was.Len(), 0, was.Shown, now.Shown) {
@@ -160,6 +165,14 @@ func clip(text string, size int) string {
 		size--
 	}
 	return text[:size]
+}
+
+// shorten is clip for prose: it marks the cut.
+func shorten(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	return clip(text, max(size-len("…"), 0)) + "…"
 }
 
 // Records returns what the page shows of each file.
@@ -189,19 +202,22 @@ func (p *Page) Text(keys []hashline.Key) string {
 	return strings.TrimSuffix(out.String(), "\n")
 }
 
-// maxNameBytes keeps a long path from crowding everything else off a small page.
+// maxNameBytes is the longest path that a sentence outside any page shows whole.
 const maxNameBytes = 300
 
-func name(path string) string {
-	if shown := tree.Show(path); len(shown) <= maxNameBytes {
+// name keeps a long path from crowding everything else off a small page.
+func (p *Page) name(path string) string { return name(path, p.budget/8) }
+
+// name shows a path in about size bytes, giving up its start.
+func name(path string, size int) string {
+	shown := tree.Show(path)
+	if len(shown) <= size {
 		return shown
 	}
-	return tree.Show(clip(path, maxNameBytes)) + "…"
+	return "…" + strings.ToValidUTF8(shown[len(shown)-size:], "")
 }
 
-func tagged(path string, digest tree.Digest) string {
-	return "[" + name(path) + "#" + digest.Tag() + "]"
-}
+func tagged(name string, digest tree.Digest) string { return "[" + name + "#" + digest.Tag() + "]" }
 
 // Count returns "1 line" or "3 lines".
 func Count(n int, noun string) string {

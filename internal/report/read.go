@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/anchorage-edit/anchorage/internal/diff"
 	"github.com/anchorage-edit/anchorage/internal/fault"
@@ -16,7 +17,8 @@ const undecodableNote = `Bytes that are not UTF-8 show as \xNN. Lines that hold 
 // Read returns a page of view, from line offset (counted from 1). Zero values
 // of offset and limit mean the start and as much as fits.
 func Read(view hashline.View, offset, limit, budget int) (*Page, *fault.Error) {
-	page, title := newPage(budget), tagged(view.Path, view.Digest)
+	page := newPage(budget)
+	title := tagged(page.name(view.Path), view.Digest)
 	switch {
 	case offset < 0 || limit < 0:
 		return nil, fault.New(fault.BadRequest, "offset and limit count from 1.")
@@ -24,7 +26,7 @@ func Read(view hashline.View, offset, limit, budget int) (*Page, *fault.Error) {
 		page.say("%s is empty. Fill it with write, giving this tag as base.", title)
 		return page, nil
 	case offset > view.Len():
-		return nil, fault.New(fault.BadRequest, "offset %d is past the end: %s has %s.", offset, name(view.Path), Count(view.Len(), "line"))
+		return nil, fault.New(fault.BadRequest, "offset %d is past the end: %s has %s.", offset, page.name(view.Path), Count(view.Len(), "line"))
 	}
 	if limit == 0 || limit > MaxPageLines {
 		limit = MaxPageLines
@@ -40,11 +42,15 @@ func Read(view hashline.View, offset, limit, budget int) (*Page, *fault.Error) {
 		return text
 	}
 	page.add(heading(view.Len()) + fmt.Sprintf(" Continue with offset %d.", view.Len())) // Holds the room.
-	if !view.Decodable(wanted) {
+	noted := !view.Decodable(wanted)
+	if noted {
 		page.add(undecodableNote)
 	}
 	if left := page.rows(view, hashline.Spans{wanted}, page.room-rowBytes(view.Len(), "")); len(left) > 0 {
 		wanted.Hi = left[0].Lo
+	}
+	if noted && view.Decodable(wanted) {
+		page.lines = slices.Delete(page.lines, 1, 2)
 	}
 	page.lines[0].text = heading(wanted.Hi)
 	return page, nil
