@@ -167,6 +167,21 @@ func forCheckouts(entry *ledger.Entry, changes []*schema.Change) *ledger.Entry {
 	return slim
 }
 
+func (s syncService) Entry(ctx context.Context, request *api.EntryRequest) (*schema.Entry, error) {
+	w, err := s.current(ctx, request.Call)
+	if err != nil {
+		return nil, err
+	}
+	if request.Seq == 0 || request.Seq > w.Seq() {
+		return nil, fault.New(fault.NotFound, "There is no entry %d.", request.Seq)
+	}
+	entry, err := w.Entry(ctx, request.Seq)
+	if err != nil {
+		return nil, err
+	}
+	return forCheckouts(entry, entry.Changes), nil
+}
+
 func (s syncService) History(ctx context.Context, request *api.HistoryRequest) (*api.HistoryResponse, error) {
 	const most = 1000
 	w, err := s.current(ctx, request.Call)

@@ -19,20 +19,6 @@ import (
 // maxReverted bounds the entries that one revert undoes.
 const maxReverted = 10_000
 
-// cancelled finds, going from newer entries to older, those that have been
-// undone. An undo that was itself undone cancels nothing.
-type cancelled map[uint64]bool
-
-func (c cancelled) stands(entry *ledger.Entry) bool {
-	if c[entry.Seq] {
-		return false
-	}
-	for _, seq := range entry.Undoes {
-		c[seq] = true
-	}
-	return true
-}
-
 func (s toolService) Undo(ctx context.Context, request *api.UndoRequest) (*api.Result, error) {
 	return s.gate(ctx, request.Call, use{tool: sandbox.Undo, paths: []string{request.Path}}, func(c *call) (*api.Result, error) {
 		if request.Path == "" && request.Entry == 0 {
@@ -62,9 +48,9 @@ func (c *call) madeByLineage(entry *ledger.Entry) bool {
 }
 
 func (c *call) lastEdit(draft *ledger.Draft, path string) (found []*ledger.Entry, err error) {
-	undone := cancelled{}
+	undone := schema.Undone{}
 	err = c.EachRevision(draft.Context(), path, draft.Head(path).Seq, func(entry *ledger.Entry) bool {
-		if undone.stands(entry) && entry.Kind != schema.KindUndo && c.madeByLineage(entry) {
+		if undone.Stands(entry) && entry.Kind != schema.KindUndo && c.madeByLineage(entry) {
 			found = append(found, entry)
 		}
 		return found == nil
@@ -87,9 +73,9 @@ func (c *call) standing(draft *ledger.Draft, seq uint64) ([]*ledger.Entry, error
 	if len(named.Changes) == 0 {
 		return nil, fault.New(fault.NotFound, "Entry %d changed no file of the workspace.", seq)
 	}
-	undone, path := cancelled{}, named.Changes[0].Path
+	undone, path := schema.Undone{}, named.Changes[0].Path
 	err = c.EachRevision(draft.Context(), path, draft.Head(path).Seq, func(entry *ledger.Entry) bool {
-		undone.stands(entry)
+		undone.Stands(entry)
 		return entry.Seq > seq
 	})
 	if err == nil && undone[seq] {
@@ -172,13 +158,13 @@ func (s *sessionWork) standing() (targets []*ledger.Entry, err error) {
 	for _, entry := range s.entries {
 		own[entry.Seq] = s.members[entry.Session]
 	}
-	undone := cancelled{}
+	undone := schema.Undone{}
 	for _, entry := range slices.Backward(s.entries) {
 		reachesOut := slices.ContainsFunc(entry.Undoes, func(seq uint64) bool { return !own[seq] })
 		if own[entry.Seq] && !undone[entry.Seq] && (reachesOut || len(entry.Undoes) == 0) {
 			targets = append(targets, entry)
 		} else {
-			undone.stands(entry)
+			undone.Stands(entry)
 		}
 	}
 	switch {

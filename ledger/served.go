@@ -59,7 +59,7 @@ func (w *Workspace) Records(ctx context.Context, keys []hashline.Key) (map[hashl
 			asked[key], missed, etcdKeys = true, append(missed, key), append(etcdKeys, w.servedKey(key))
 		}
 	}
-	return records, w.getEach(ctx, etcdKeys, func(i int, kv *mvccpb.KeyValue) error {
+	err := w.getEach(ctx, etcdKeys, func(i int, kv *mvccpb.KeyValue) error {
 		if kv == nil {
 			return nil
 		}
@@ -69,6 +69,7 @@ func (w *Workspace) Records(ctx context.Context, keys []hashline.Key) (map[hashl
 		}
 		return err
 	})
+	return records, err
 }
 
 // Serve stores records, and returns the key of each. A record gets the first

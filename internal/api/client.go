@@ -108,6 +108,11 @@ func WithToken(ctx context.Context, token string) context.Context {
 	return context.WithValue(ctx, tokenKey{}, token)
 }
 
+// WithoutToken undoes WithToken.
+func WithoutToken(ctx context.Context) context.Context {
+	return context.WithValue(ctx, tokenKey{}, nil)
+}
+
 // Stamp returns request with its token, or else fallback, and its trace.
 func Stamp(request *http.Request, fallback string) *http.Request {
 	request = request.Clone(request.Context())

@@ -83,6 +83,8 @@ const (
 	SyncServiceDownloadProcedure = "/anchorage.v1.SyncService/Download"
 	// SyncServiceCaptureProcedure is the fully-qualified name of the SyncService's Capture RPC.
 	SyncServiceCaptureProcedure = "/anchorage.v1.SyncService/Capture"
+	// SyncServiceEntryProcedure is the fully-qualified name of the SyncService's Entry RPC.
+	SyncServiceEntryProcedure = "/anchorage.v1.SyncService/Entry"
 	// SyncServiceHistoryProcedure is the fully-qualified name of the SyncService's History RPC.
 	SyncServiceHistoryProcedure = "/anchorage.v1.SyncService/History"
 	// SyncServiceShareCommitsProcedure is the fully-qualified name of the SyncService's ShareCommits
@@ -594,6 +596,7 @@ type SyncServiceClient interface {
 	Upload(context.Context, *UploadRequest) (*Empty, error)
 	Download(context.Context, *Digests) (*connect.ServerStreamForClient[Contents], error)
 	Capture(context.Context, *CaptureRequest) (*CaptureResponse, error)
+	Entry(context.Context, *EntryRequest) (*schema.Entry, error)
 	History(context.Context, *HistoryRequest) (*HistoryResponse, error)
 	// Asks other checkouts for commits, or with a pack supplies them.
 	ShareCommits(context.Context, *ShareCommitsRequest) (*Empty, error)
@@ -659,6 +662,12 @@ func NewSyncServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithSchema(syncServiceMethods.ByName("Capture")),
 			connect.WithClientOptions(opts...),
 		),
+		entry: connect.NewClient[EntryRequest, schema.Entry](
+			httpClient,
+			baseURL+SyncServiceEntryProcedure,
+			connect.WithSchema(syncServiceMethods.ByName("Entry")),
+			connect.WithClientOptions(opts...),
+		),
 		history: connect.NewClient[HistoryRequest, HistoryResponse](
 			httpClient,
 			baseURL+SyncServiceHistoryProcedure,
@@ -690,6 +699,7 @@ type syncServiceClient struct {
 	upload       *connect.Client[UploadRequest, Empty]
 	download     *connect.Client[Digests, Contents]
 	capture      *connect.Client[CaptureRequest, CaptureResponse]
+	entry        *connect.Client[EntryRequest, schema.Entry]
 	history      *connect.Client[HistoryRequest, HistoryResponse]
 	shareCommits *connect.Client[ShareCommitsRequest, Empty]
 	authors      *connect.Client[AuthorsRequest, AuthorsResponse]
@@ -755,6 +765,15 @@ func (c *syncServiceClient) Capture(ctx context.Context, req *CaptureRequest) (*
 	return nil, err
 }
 
+// Entry calls anchorage.v1.SyncService.Entry.
+func (c *syncServiceClient) Entry(ctx context.Context, req *EntryRequest) (*schema.Entry, error) {
+	response, err := c.entry.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // History calls anchorage.v1.SyncService.History.
 func (c *syncServiceClient) History(ctx context.Context, req *HistoryRequest) (*HistoryResponse, error) {
 	response, err := c.history.CallUnary(ctx, connect.NewRequest(req))
@@ -795,6 +814,7 @@ type SyncServiceHandler interface {
 	Upload(context.Context, *UploadRequest) (*Empty, error)
 	Download(context.Context, *Digests, *connect.ServerStream[Contents]) error
 	Capture(context.Context, *CaptureRequest) (*CaptureResponse, error)
+	Entry(context.Context, *EntryRequest) (*schema.Entry, error)
 	History(context.Context, *HistoryRequest) (*HistoryResponse, error)
 	// Asks other checkouts for commits, or with a pack supplies them.
 	ShareCommits(context.Context, *ShareCommitsRequest) (*Empty, error)
@@ -856,6 +876,12 @@ func NewSyncServiceHandler(svc SyncServiceHandler, opts ...connect.HandlerOption
 		connect.WithSchema(syncServiceMethods.ByName("Capture")),
 		connect.WithHandlerOptions(opts...),
 	)
+	syncServiceEntryHandler := connect.NewUnaryHandlerSimple(
+		SyncServiceEntryProcedure,
+		svc.Entry,
+		connect.WithSchema(syncServiceMethods.ByName("Entry")),
+		connect.WithHandlerOptions(opts...),
+	)
 	syncServiceHistoryHandler := connect.NewUnaryHandlerSimple(
 		SyncServiceHistoryProcedure,
 		svc.History,
@@ -892,6 +918,8 @@ func NewSyncServiceHandler(svc SyncServiceHandler, opts ...connect.HandlerOption
 			syncServiceDownloadHandler.ServeHTTP(w, r)
 		case SyncServiceCaptureProcedure:
 			syncServiceCaptureHandler.ServeHTTP(w, r)
+		case SyncServiceEntryProcedure:
+			syncServiceEntryHandler.ServeHTTP(w, r)
 		case SyncServiceHistoryProcedure:
 			syncServiceHistoryHandler.ServeHTTP(w, r)
 		case SyncServiceShareCommitsProcedure:
@@ -937,6 +965,10 @@ func (UnimplementedSyncServiceHandler) Download(context.Context, *Digests, *conn
 
 func (UnimplementedSyncServiceHandler) Capture(context.Context, *CaptureRequest) (*CaptureResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("anchorage.v1.SyncService.Capture is not implemented"))
+}
+
+func (UnimplementedSyncServiceHandler) Entry(context.Context, *EntryRequest) (*schema.Entry, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("anchorage.v1.SyncService.Entry is not implemented"))
 }
 
 func (UnimplementedSyncServiceHandler) History(context.Context, *HistoryRequest) (*HistoryResponse, error) {

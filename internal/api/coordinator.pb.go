@@ -1955,6 +1955,58 @@ func (x *CaptureResponse) GetSpent() bool {
 	return false
 }
 
+type EntryRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Call          *Call                  `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	Seq           uint64                 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EntryRequest) Reset() {
+	*x = EntryRequest{}
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EntryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EntryRequest) ProtoMessage() {}
+
+func (x *EntryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EntryRequest.ProtoReflect.Descriptor instead.
+func (*EntryRequest) Descriptor() ([]byte, []int) {
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *EntryRequest) GetCall() *Call {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
+func (x *EntryRequest) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
 type HistoryRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Call          *Call                  `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
@@ -1966,7 +2018,7 @@ type HistoryRequest struct {
 
 func (x *HistoryRequest) Reset() {
 	*x = HistoryRequest{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[29]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1978,7 +2030,7 @@ func (x *HistoryRequest) String() string {
 func (*HistoryRequest) ProtoMessage() {}
 
 func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[29]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1991,7 +2043,7 @@ func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryRequest.ProtoReflect.Descriptor instead.
 func (*HistoryRequest) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{29}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *HistoryRequest) GetCall() *Call {
@@ -2026,7 +2078,7 @@ type HistoryResponse struct {
 
 func (x *HistoryResponse) Reset() {
 	*x = HistoryResponse{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[30]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2038,7 +2090,7 @@ func (x *HistoryResponse) String() string {
 func (*HistoryResponse) ProtoMessage() {}
 
 func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[30]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2051,7 +2103,7 @@ func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryResponse.ProtoReflect.Descriptor instead.
 func (*HistoryResponse) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{30}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *HistoryResponse) GetEntries() []*schema.Entry {
@@ -2078,7 +2130,7 @@ type ShareCommitsRequest struct {
 
 func (x *ShareCommitsRequest) Reset() {
 	*x = ShareCommitsRequest{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[31]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2090,7 +2142,7 @@ func (x *ShareCommitsRequest) String() string {
 func (*ShareCommitsRequest) ProtoMessage() {}
 
 func (x *ShareCommitsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[31]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2103,7 +2155,7 @@ func (x *ShareCommitsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShareCommitsRequest.ProtoReflect.Descriptor instead.
 func (*ShareCommitsRequest) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{31}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ShareCommitsRequest) GetCall() *Call {
@@ -2130,7 +2182,7 @@ type AuthorsRequest struct {
 
 func (x *AuthorsRequest) Reset() {
 	*x = AuthorsRequest{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[32]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2142,7 +2194,7 @@ func (x *AuthorsRequest) String() string {
 func (*AuthorsRequest) ProtoMessage() {}
 
 func (x *AuthorsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[32]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2155,7 +2207,7 @@ func (x *AuthorsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuthorsRequest.ProtoReflect.Descriptor instead.
 func (*AuthorsRequest) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{32}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *AuthorsRequest) GetCall() *Call {
@@ -2182,7 +2234,7 @@ type AuthorsResponse struct {
 
 func (x *AuthorsResponse) Reset() {
 	*x = AuthorsResponse{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[33]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2194,7 +2246,7 @@ func (x *AuthorsResponse) String() string {
 func (*AuthorsResponse) ProtoMessage() {}
 
 func (x *AuthorsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[33]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2207,7 +2259,7 @@ func (x *AuthorsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuthorsResponse.ProtoReflect.Descriptor instead.
 func (*AuthorsResponse) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{33}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *AuthorsResponse) GetSessions() []string {
@@ -2226,7 +2278,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[34]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2238,7 +2290,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[34]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2251,7 +2303,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{34}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *CreateTokenResponse) GetSecret() string {
@@ -2270,7 +2322,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[35]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2282,7 +2334,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[35]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2295,7 +2347,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{35}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListTokensResponse) GetTokens() []*schema.Token {
@@ -2314,7 +2366,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[36]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2326,7 +2378,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[36]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2339,7 +2391,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{36}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *RevokeTokenRequest) GetName() string {
@@ -2358,7 +2410,7 @@ type ListApprovalsResponse struct {
 
 func (x *ListApprovalsResponse) Reset() {
 	*x = ListApprovalsResponse{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[37]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2370,7 +2422,7 @@ func (x *ListApprovalsResponse) String() string {
 func (*ListApprovalsResponse) ProtoMessage() {}
 
 func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[37]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2383,7 +2435,7 @@ func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsResponse.ProtoReflect.Descriptor instead.
 func (*ListApprovalsResponse) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{37}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ListApprovalsResponse) GetApprovals() []*schema.Approval {
@@ -2404,7 +2456,7 @@ type DecideRequest struct {
 
 func (x *DecideRequest) Reset() {
 	*x = DecideRequest{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[38]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2416,7 +2468,7 @@ func (x *DecideRequest) String() string {
 func (*DecideRequest) ProtoMessage() {}
 
 func (x *DecideRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[38]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2429,7 +2481,7 @@ func (x *DecideRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecideRequest.ProtoReflect.Descriptor instead.
 func (*DecideRequest) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{38}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *DecideRequest) GetId() string {
@@ -2462,7 +2514,7 @@ type ListClaimsRequest struct {
 
 func (x *ListClaimsRequest) Reset() {
 	*x = ListClaimsRequest{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[39]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2474,7 +2526,7 @@ func (x *ListClaimsRequest) String() string {
 func (*ListClaimsRequest) ProtoMessage() {}
 
 func (x *ListClaimsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[39]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2487,7 +2539,7 @@ func (x *ListClaimsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClaimsRequest.ProtoReflect.Descriptor instead.
 func (*ListClaimsRequest) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{39}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ListClaimsRequest) GetWorkspace() string {
@@ -2506,7 +2558,7 @@ type ListClaimsResponse struct {
 
 func (x *ListClaimsResponse) Reset() {
 	*x = ListClaimsResponse{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[40]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2518,7 +2570,7 @@ func (x *ListClaimsResponse) String() string {
 func (*ListClaimsResponse) ProtoMessage() {}
 
 func (x *ListClaimsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[40]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2531,7 +2583,7 @@ func (x *ListClaimsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClaimsResponse.ProtoReflect.Descriptor instead.
 func (*ListClaimsResponse) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{40}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ListClaimsResponse) GetClaims() []*schema.Claim {
@@ -2551,7 +2603,7 @@ type BreakClaimRequest struct {
 
 func (x *BreakClaimRequest) Reset() {
 	*x = BreakClaimRequest{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[41]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2563,7 +2615,7 @@ func (x *BreakClaimRequest) String() string {
 func (*BreakClaimRequest) ProtoMessage() {}
 
 func (x *BreakClaimRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[41]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2576,7 +2628,7 @@ func (x *BreakClaimRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BreakClaimRequest.ProtoReflect.Descriptor instead.
 func (*BreakClaimRequest) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{41}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *BreakClaimRequest) GetWorkspace() string {
@@ -2605,7 +2657,7 @@ type CaptureRequest_Save struct {
 
 func (x *CaptureRequest_Save) Reset() {
 	*x = CaptureRequest_Save{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[42]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2617,7 +2669,7 @@ func (x *CaptureRequest_Save) String() string {
 func (*CaptureRequest_Save) ProtoMessage() {}
 
 func (x *CaptureRequest_Save) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[42]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2809,7 +2861,10 @@ const file_anchorage_v1_coordinator_proto_rawDesc = "" +
 	"\x05spent\x18\x05 \x01(\bR\x05spent\x1a:\n" +
 	"\fWaitingEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"b\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"H\n" +
+	"\fEntryRequest\x12&\n" +
+	"\x04call\x18\x01 \x01(\v2\x12.anchorage.v1.CallR\x04call\x12\x10\n" +
+	"\x03seq\x18\x02 \x01(\x04R\x03seq\"b\n" +
 	"\x0eHistoryRequest\x12&\n" +
 	"\x04call\x18\x01 \x01(\v2\x12.anchorage.v1.CallR\x04call\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x14\n" +
@@ -2858,7 +2913,7 @@ const file_anchorage_v1_coordinator_proto_rawDesc = "" +
 	"\x06Settle\x12\x1b.anchorage.v1.SettleRequest\x1a\x14.anchorage.v1.Result\x12@\n" +
 	"\x05Admit\x12\x1a.anchorage.v1.AdmitRequest\x1a\x1b.anchorage.v1.AdmitResponse\x12?\n" +
 	"\bEscalate\x12\x1d.anchorage.v1.EscalateRequest\x1a\x14.anchorage.v1.Result\x12;\n" +
-	"\x06Report\x12\x1b.anchorage.v1.ReportRequest\x1a\x14.anchorage.v1.Result2\xd2\x05\n" +
+	"\x06Report\x12\x1b.anchorage.v1.ReportRequest\x1a\x14.anchorage.v1.Result2\x92\x06\n" +
 	"\vSyncService\x12=\n" +
 	"\x04Open\x12\x19.anchorage.v1.OpenRequest\x1a\x1a.anchorage.v1.OpenResponse\x12@\n" +
 	"\bSnapshot\x12\x12.anchorage.v1.Call\x1a\x1e.anchorage.store.v1.Checkpoint0\x01\x125\n" +
@@ -2867,7 +2922,8 @@ const file_anchorage_v1_coordinator_proto_rawDesc = "" +
 	"\aMissing\x12\x15.anchorage.v1.Digests\x1a\x15.anchorage.v1.Digests\x12:\n" +
 	"\x06Upload\x12\x1b.anchorage.v1.UploadRequest\x1a\x13.anchorage.v1.Empty\x12;\n" +
 	"\bDownload\x12\x15.anchorage.v1.Digests\x1a\x16.anchorage.v1.Contents0\x01\x12F\n" +
-	"\aCapture\x12\x1c.anchorage.v1.CaptureRequest\x1a\x1d.anchorage.v1.CaptureResponse\x12F\n" +
+	"\aCapture\x12\x1c.anchorage.v1.CaptureRequest\x1a\x1d.anchorage.v1.CaptureResponse\x12>\n" +
+	"\x05Entry\x12\x1a.anchorage.v1.EntryRequest\x1a\x19.anchorage.store.v1.Entry\x12F\n" +
 	"\aHistory\x12\x1c.anchorage.v1.HistoryRequest\x1a\x1d.anchorage.v1.HistoryResponse\x12F\n" +
 	"\fShareCommits\x12!.anchorage.v1.ShareCommitsRequest\x1a\x13.anchorage.v1.Empty\x12F\n" +
 	"\aAuthors\x12\x1c.anchorage.v1.AuthorsRequest\x1a\x1d.anchorage.v1.AuthorsResponse2\x82\x04\n" +
@@ -2895,7 +2951,7 @@ func file_anchorage_v1_coordinator_proto_rawDescGZIP() []byte {
 	return file_anchorage_v1_coordinator_proto_rawDescData
 }
 
-var file_anchorage_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
+var file_anchorage_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
 var file_anchorage_v1_coordinator_proto_goTypes = []any{
 	(*Empty)(nil),                 // 0: anchorage.v1.Empty
 	(*Call)(nil),                  // 1: anchorage.v1.Call
@@ -2926,29 +2982,30 @@ var file_anchorage_v1_coordinator_proto_goTypes = []any{
 	(*UploadRequest)(nil),         // 26: anchorage.v1.UploadRequest
 	(*CaptureRequest)(nil),        // 27: anchorage.v1.CaptureRequest
 	(*CaptureResponse)(nil),       // 28: anchorage.v1.CaptureResponse
-	(*HistoryRequest)(nil),        // 29: anchorage.v1.HistoryRequest
-	(*HistoryResponse)(nil),       // 30: anchorage.v1.HistoryResponse
-	(*ShareCommitsRequest)(nil),   // 31: anchorage.v1.ShareCommitsRequest
-	(*AuthorsRequest)(nil),        // 32: anchorage.v1.AuthorsRequest
-	(*AuthorsResponse)(nil),       // 33: anchorage.v1.AuthorsResponse
-	(*CreateTokenResponse)(nil),   // 34: anchorage.v1.CreateTokenResponse
-	(*ListTokensResponse)(nil),    // 35: anchorage.v1.ListTokensResponse
-	(*RevokeTokenRequest)(nil),    // 36: anchorage.v1.RevokeTokenRequest
-	(*ListApprovalsResponse)(nil), // 37: anchorage.v1.ListApprovalsResponse
-	(*DecideRequest)(nil),         // 38: anchorage.v1.DecideRequest
-	(*ListClaimsRequest)(nil),     // 39: anchorage.v1.ListClaimsRequest
-	(*ListClaimsResponse)(nil),    // 40: anchorage.v1.ListClaimsResponse
-	(*BreakClaimRequest)(nil),     // 41: anchorage.v1.BreakClaimRequest
-	(*CaptureRequest_Save)(nil),   // 42: anchorage.v1.CaptureRequest.Save
-	nil,                           // 43: anchorage.v1.CaptureResponse.WaitingEntry
-	(*schema.Position)(nil),       // 44: anchorage.store.v1.Position
-	(*schema.Entry)(nil),          // 45: anchorage.store.v1.Entry
-	(*schema.Git)(nil),            // 46: anchorage.store.v1.Git
-	(*schema.Token)(nil),          // 47: anchorage.store.v1.Token
-	(*schema.Approval)(nil),       // 48: anchorage.store.v1.Approval
-	(*schema.Claim)(nil),          // 49: anchorage.store.v1.Claim
-	(*schema.Version)(nil),        // 50: anchorage.store.v1.Version
-	(*schema.Checkpoint)(nil),     // 51: anchorage.store.v1.Checkpoint
+	(*EntryRequest)(nil),          // 29: anchorage.v1.EntryRequest
+	(*HistoryRequest)(nil),        // 30: anchorage.v1.HistoryRequest
+	(*HistoryResponse)(nil),       // 31: anchorage.v1.HistoryResponse
+	(*ShareCommitsRequest)(nil),   // 32: anchorage.v1.ShareCommitsRequest
+	(*AuthorsRequest)(nil),        // 33: anchorage.v1.AuthorsRequest
+	(*AuthorsResponse)(nil),       // 34: anchorage.v1.AuthorsResponse
+	(*CreateTokenResponse)(nil),   // 35: anchorage.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),    // 36: anchorage.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),    // 37: anchorage.v1.RevokeTokenRequest
+	(*ListApprovalsResponse)(nil), // 38: anchorage.v1.ListApprovalsResponse
+	(*DecideRequest)(nil),         // 39: anchorage.v1.DecideRequest
+	(*ListClaimsRequest)(nil),     // 40: anchorage.v1.ListClaimsRequest
+	(*ListClaimsResponse)(nil),    // 41: anchorage.v1.ListClaimsResponse
+	(*BreakClaimRequest)(nil),     // 42: anchorage.v1.BreakClaimRequest
+	(*CaptureRequest_Save)(nil),   // 43: anchorage.v1.CaptureRequest.Save
+	nil,                           // 44: anchorage.v1.CaptureResponse.WaitingEntry
+	(*schema.Position)(nil),       // 45: anchorage.store.v1.Position
+	(*schema.Entry)(nil),          // 46: anchorage.store.v1.Entry
+	(*schema.Git)(nil),            // 47: anchorage.store.v1.Git
+	(*schema.Token)(nil),          // 48: anchorage.store.v1.Token
+	(*schema.Approval)(nil),       // 49: anchorage.store.v1.Approval
+	(*schema.Claim)(nil),          // 50: anchorage.store.v1.Claim
+	(*schema.Version)(nil),        // 51: anchorage.store.v1.Version
+	(*schema.Checkpoint)(nil),     // 52: anchorage.store.v1.Checkpoint
 }
 var file_anchorage_v1_coordinator_proto_depIdxs = []int32{
 	1,  // 0: anchorage.v1.ReadRequest.call:type_name -> anchorage.v1.Call
@@ -2967,95 +3024,98 @@ var file_anchorage_v1_coordinator_proto_depIdxs = []int32{
 	15, // 13: anchorage.v1.EscalateRequest.admit:type_name -> anchorage.v1.AdmitRequest
 	1,  // 14: anchorage.v1.ReportRequest.call:type_name -> anchorage.v1.Call
 	1,  // 15: anchorage.v1.FeedRequest.call:type_name -> anchorage.v1.Call
-	44, // 16: anchorage.v1.FeedRequest.after:type_name -> anchorage.store.v1.Position
-	45, // 17: anchorage.v1.Feed.entries:type_name -> anchorage.store.v1.Entry
+	45, // 16: anchorage.v1.FeedRequest.after:type_name -> anchorage.store.v1.Position
+	46, // 17: anchorage.v1.Feed.entries:type_name -> anchorage.store.v1.Entry
 	1,  // 18: anchorage.v1.Digests.call:type_name -> anchorage.v1.Call
 	24, // 19: anchorage.v1.Contents.contents:type_name -> anchorage.v1.Content
 	1,  // 20: anchorage.v1.UploadRequest.call:type_name -> anchorage.v1.Call
 	24, // 21: anchorage.v1.UploadRequest.contents:type_name -> anchorage.v1.Content
 	1,  // 22: anchorage.v1.CaptureRequest.call:type_name -> anchorage.v1.Call
-	42, // 23: anchorage.v1.CaptureRequest.saves:type_name -> anchorage.v1.CaptureRequest.Save
-	46, // 24: anchorage.v1.CaptureRequest.git:type_name -> anchorage.store.v1.Git
-	43, // 25: anchorage.v1.CaptureResponse.waiting:type_name -> anchorage.v1.CaptureResponse.WaitingEntry
-	1,  // 26: anchorage.v1.HistoryRequest.call:type_name -> anchorage.v1.Call
-	45, // 27: anchorage.v1.HistoryResponse.entries:type_name -> anchorage.store.v1.Entry
-	1,  // 28: anchorage.v1.ShareCommitsRequest.call:type_name -> anchorage.v1.Call
-	46, // 29: anchorage.v1.ShareCommitsRequest.git:type_name -> anchorage.store.v1.Git
-	1,  // 30: anchorage.v1.AuthorsRequest.call:type_name -> anchorage.v1.Call
-	47, // 31: anchorage.v1.ListTokensResponse.tokens:type_name -> anchorage.store.v1.Token
-	48, // 32: anchorage.v1.ListApprovalsResponse.approvals:type_name -> anchorage.store.v1.Approval
-	49, // 33: anchorage.v1.ListClaimsResponse.claims:type_name -> anchorage.store.v1.Claim
-	50, // 34: anchorage.v1.CaptureRequest.Save.base:type_name -> anchorage.store.v1.Version
-	50, // 35: anchorage.v1.CaptureRequest.Save.mine:type_name -> anchorage.store.v1.Version
-	4,  // 36: anchorage.v1.ToolService.Read:input_type -> anchorage.v1.ReadRequest
-	5,  // 37: anchorage.v1.ToolService.Grep:input_type -> anchorage.v1.GrepRequest
-	7,  // 38: anchorage.v1.ToolService.Edit:input_type -> anchorage.v1.EditRequest
-	8,  // 39: anchorage.v1.ToolService.Write:input_type -> anchorage.v1.WriteRequest
-	9,  // 40: anchorage.v1.ToolService.Undo:input_type -> anchorage.v1.UndoRequest
-	10, // 41: anchorage.v1.ToolService.Revert:input_type -> anchorage.v1.RevertRequest
-	11, // 42: anchorage.v1.ToolService.Changes:input_type -> anchorage.v1.ChangesRequest
-	12, // 43: anchorage.v1.ToolService.Claim:input_type -> anchorage.v1.ClaimRequest
-	12, // 44: anchorage.v1.ToolService.Release:input_type -> anchorage.v1.ClaimRequest
-	1,  // 45: anchorage.v1.ToolService.Heartbeat:input_type -> anchorage.v1.Call
-	14, // 46: anchorage.v1.ToolService.Settle:input_type -> anchorage.v1.SettleRequest
-	15, // 47: anchorage.v1.ToolService.Admit:input_type -> anchorage.v1.AdmitRequest
-	17, // 48: anchorage.v1.ToolService.Escalate:input_type -> anchorage.v1.EscalateRequest
-	18, // 49: anchorage.v1.ToolService.Report:input_type -> anchorage.v1.ReportRequest
-	19, // 50: anchorage.v1.SyncService.Open:input_type -> anchorage.v1.OpenRequest
-	1,  // 51: anchorage.v1.SyncService.Snapshot:input_type -> anchorage.v1.Call
-	21, // 52: anchorage.v1.SyncService.Pull:input_type -> anchorage.v1.FeedRequest
-	21, // 53: anchorage.v1.SyncService.Follow:input_type -> anchorage.v1.FeedRequest
-	23, // 54: anchorage.v1.SyncService.Missing:input_type -> anchorage.v1.Digests
-	26, // 55: anchorage.v1.SyncService.Upload:input_type -> anchorage.v1.UploadRequest
-	23, // 56: anchorage.v1.SyncService.Download:input_type -> anchorage.v1.Digests
-	27, // 57: anchorage.v1.SyncService.Capture:input_type -> anchorage.v1.CaptureRequest
-	29, // 58: anchorage.v1.SyncService.History:input_type -> anchorage.v1.HistoryRequest
-	31, // 59: anchorage.v1.SyncService.ShareCommits:input_type -> anchorage.v1.ShareCommitsRequest
-	32, // 60: anchorage.v1.SyncService.Authors:input_type -> anchorage.v1.AuthorsRequest
-	47, // 61: anchorage.v1.AdminService.CreateToken:input_type -> anchorage.store.v1.Token
-	0,  // 62: anchorage.v1.AdminService.ListTokens:input_type -> anchorage.v1.Empty
-	36, // 63: anchorage.v1.AdminService.RevokeToken:input_type -> anchorage.v1.RevokeTokenRequest
-	0,  // 64: anchorage.v1.AdminService.ListApprovals:input_type -> anchorage.v1.Empty
-	38, // 65: anchorage.v1.AdminService.Decide:input_type -> anchorage.v1.DecideRequest
-	39, // 66: anchorage.v1.AdminService.ListClaims:input_type -> anchorage.v1.ListClaimsRequest
-	41, // 67: anchorage.v1.AdminService.BreakClaim:input_type -> anchorage.v1.BreakClaimRequest
-	2,  // 68: anchorage.v1.ToolService.Read:output_type -> anchorage.v1.Result
-	2,  // 69: anchorage.v1.ToolService.Grep:output_type -> anchorage.v1.Result
-	2,  // 70: anchorage.v1.ToolService.Edit:output_type -> anchorage.v1.Result
-	2,  // 71: anchorage.v1.ToolService.Write:output_type -> anchorage.v1.Result
-	2,  // 72: anchorage.v1.ToolService.Undo:output_type -> anchorage.v1.Result
-	2,  // 73: anchorage.v1.ToolService.Revert:output_type -> anchorage.v1.Result
-	2,  // 74: anchorage.v1.ToolService.Changes:output_type -> anchorage.v1.Result
-	2,  // 75: anchorage.v1.ToolService.Claim:output_type -> anchorage.v1.Result
-	2,  // 76: anchorage.v1.ToolService.Release:output_type -> anchorage.v1.Result
-	13, // 77: anchorage.v1.ToolService.Heartbeat:output_type -> anchorage.v1.HeartbeatResponse
-	2,  // 78: anchorage.v1.ToolService.Settle:output_type -> anchorage.v1.Result
-	16, // 79: anchorage.v1.ToolService.Admit:output_type -> anchorage.v1.AdmitResponse
-	2,  // 80: anchorage.v1.ToolService.Escalate:output_type -> anchorage.v1.Result
-	2,  // 81: anchorage.v1.ToolService.Report:output_type -> anchorage.v1.Result
-	20, // 82: anchorage.v1.SyncService.Open:output_type -> anchorage.v1.OpenResponse
-	51, // 83: anchorage.v1.SyncService.Snapshot:output_type -> anchorage.store.v1.Checkpoint
-	22, // 84: anchorage.v1.SyncService.Pull:output_type -> anchorage.v1.Feed
-	22, // 85: anchorage.v1.SyncService.Follow:output_type -> anchorage.v1.Feed
-	23, // 86: anchorage.v1.SyncService.Missing:output_type -> anchorage.v1.Digests
-	0,  // 87: anchorage.v1.SyncService.Upload:output_type -> anchorage.v1.Empty
-	25, // 88: anchorage.v1.SyncService.Download:output_type -> anchorage.v1.Contents
-	28, // 89: anchorage.v1.SyncService.Capture:output_type -> anchorage.v1.CaptureResponse
-	30, // 90: anchorage.v1.SyncService.History:output_type -> anchorage.v1.HistoryResponse
-	0,  // 91: anchorage.v1.SyncService.ShareCommits:output_type -> anchorage.v1.Empty
-	33, // 92: anchorage.v1.SyncService.Authors:output_type -> anchorage.v1.AuthorsResponse
-	34, // 93: anchorage.v1.AdminService.CreateToken:output_type -> anchorage.v1.CreateTokenResponse
-	35, // 94: anchorage.v1.AdminService.ListTokens:output_type -> anchorage.v1.ListTokensResponse
-	0,  // 95: anchorage.v1.AdminService.RevokeToken:output_type -> anchorage.v1.Empty
-	37, // 96: anchorage.v1.AdminService.ListApprovals:output_type -> anchorage.v1.ListApprovalsResponse
-	0,  // 97: anchorage.v1.AdminService.Decide:output_type -> anchorage.v1.Empty
-	40, // 98: anchorage.v1.AdminService.ListClaims:output_type -> anchorage.v1.ListClaimsResponse
-	0,  // 99: anchorage.v1.AdminService.BreakClaim:output_type -> anchorage.v1.Empty
-	68, // [68:100] is the sub-list for method output_type
-	36, // [36:68] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	43, // 23: anchorage.v1.CaptureRequest.saves:type_name -> anchorage.v1.CaptureRequest.Save
+	47, // 24: anchorage.v1.CaptureRequest.git:type_name -> anchorage.store.v1.Git
+	44, // 25: anchorage.v1.CaptureResponse.waiting:type_name -> anchorage.v1.CaptureResponse.WaitingEntry
+	1,  // 26: anchorage.v1.EntryRequest.call:type_name -> anchorage.v1.Call
+	1,  // 27: anchorage.v1.HistoryRequest.call:type_name -> anchorage.v1.Call
+	46, // 28: anchorage.v1.HistoryResponse.entries:type_name -> anchorage.store.v1.Entry
+	1,  // 29: anchorage.v1.ShareCommitsRequest.call:type_name -> anchorage.v1.Call
+	47, // 30: anchorage.v1.ShareCommitsRequest.git:type_name -> anchorage.store.v1.Git
+	1,  // 31: anchorage.v1.AuthorsRequest.call:type_name -> anchorage.v1.Call
+	48, // 32: anchorage.v1.ListTokensResponse.tokens:type_name -> anchorage.store.v1.Token
+	49, // 33: anchorage.v1.ListApprovalsResponse.approvals:type_name -> anchorage.store.v1.Approval
+	50, // 34: anchorage.v1.ListClaimsResponse.claims:type_name -> anchorage.store.v1.Claim
+	51, // 35: anchorage.v1.CaptureRequest.Save.base:type_name -> anchorage.store.v1.Version
+	51, // 36: anchorage.v1.CaptureRequest.Save.mine:type_name -> anchorage.store.v1.Version
+	4,  // 37: anchorage.v1.ToolService.Read:input_type -> anchorage.v1.ReadRequest
+	5,  // 38: anchorage.v1.ToolService.Grep:input_type -> anchorage.v1.GrepRequest
+	7,  // 39: anchorage.v1.ToolService.Edit:input_type -> anchorage.v1.EditRequest
+	8,  // 40: anchorage.v1.ToolService.Write:input_type -> anchorage.v1.WriteRequest
+	9,  // 41: anchorage.v1.ToolService.Undo:input_type -> anchorage.v1.UndoRequest
+	10, // 42: anchorage.v1.ToolService.Revert:input_type -> anchorage.v1.RevertRequest
+	11, // 43: anchorage.v1.ToolService.Changes:input_type -> anchorage.v1.ChangesRequest
+	12, // 44: anchorage.v1.ToolService.Claim:input_type -> anchorage.v1.ClaimRequest
+	12, // 45: anchorage.v1.ToolService.Release:input_type -> anchorage.v1.ClaimRequest
+	1,  // 46: anchorage.v1.ToolService.Heartbeat:input_type -> anchorage.v1.Call
+	14, // 47: anchorage.v1.ToolService.Settle:input_type -> anchorage.v1.SettleRequest
+	15, // 48: anchorage.v1.ToolService.Admit:input_type -> anchorage.v1.AdmitRequest
+	17, // 49: anchorage.v1.ToolService.Escalate:input_type -> anchorage.v1.EscalateRequest
+	18, // 50: anchorage.v1.ToolService.Report:input_type -> anchorage.v1.ReportRequest
+	19, // 51: anchorage.v1.SyncService.Open:input_type -> anchorage.v1.OpenRequest
+	1,  // 52: anchorage.v1.SyncService.Snapshot:input_type -> anchorage.v1.Call
+	21, // 53: anchorage.v1.SyncService.Pull:input_type -> anchorage.v1.FeedRequest
+	21, // 54: anchorage.v1.SyncService.Follow:input_type -> anchorage.v1.FeedRequest
+	23, // 55: anchorage.v1.SyncService.Missing:input_type -> anchorage.v1.Digests
+	26, // 56: anchorage.v1.SyncService.Upload:input_type -> anchorage.v1.UploadRequest
+	23, // 57: anchorage.v1.SyncService.Download:input_type -> anchorage.v1.Digests
+	27, // 58: anchorage.v1.SyncService.Capture:input_type -> anchorage.v1.CaptureRequest
+	29, // 59: anchorage.v1.SyncService.Entry:input_type -> anchorage.v1.EntryRequest
+	30, // 60: anchorage.v1.SyncService.History:input_type -> anchorage.v1.HistoryRequest
+	32, // 61: anchorage.v1.SyncService.ShareCommits:input_type -> anchorage.v1.ShareCommitsRequest
+	33, // 62: anchorage.v1.SyncService.Authors:input_type -> anchorage.v1.AuthorsRequest
+	48, // 63: anchorage.v1.AdminService.CreateToken:input_type -> anchorage.store.v1.Token
+	0,  // 64: anchorage.v1.AdminService.ListTokens:input_type -> anchorage.v1.Empty
+	37, // 65: anchorage.v1.AdminService.RevokeToken:input_type -> anchorage.v1.RevokeTokenRequest
+	0,  // 66: anchorage.v1.AdminService.ListApprovals:input_type -> anchorage.v1.Empty
+	39, // 67: anchorage.v1.AdminService.Decide:input_type -> anchorage.v1.DecideRequest
+	40, // 68: anchorage.v1.AdminService.ListClaims:input_type -> anchorage.v1.ListClaimsRequest
+	42, // 69: anchorage.v1.AdminService.BreakClaim:input_type -> anchorage.v1.BreakClaimRequest
+	2,  // 70: anchorage.v1.ToolService.Read:output_type -> anchorage.v1.Result
+	2,  // 71: anchorage.v1.ToolService.Grep:output_type -> anchorage.v1.Result
+	2,  // 72: anchorage.v1.ToolService.Edit:output_type -> anchorage.v1.Result
+	2,  // 73: anchorage.v1.ToolService.Write:output_type -> anchorage.v1.Result
+	2,  // 74: anchorage.v1.ToolService.Undo:output_type -> anchorage.v1.Result
+	2,  // 75: anchorage.v1.ToolService.Revert:output_type -> anchorage.v1.Result
+	2,  // 76: anchorage.v1.ToolService.Changes:output_type -> anchorage.v1.Result
+	2,  // 77: anchorage.v1.ToolService.Claim:output_type -> anchorage.v1.Result
+	2,  // 78: anchorage.v1.ToolService.Release:output_type -> anchorage.v1.Result
+	13, // 79: anchorage.v1.ToolService.Heartbeat:output_type -> anchorage.v1.HeartbeatResponse
+	2,  // 80: anchorage.v1.ToolService.Settle:output_type -> anchorage.v1.Result
+	16, // 81: anchorage.v1.ToolService.Admit:output_type -> anchorage.v1.AdmitResponse
+	2,  // 82: anchorage.v1.ToolService.Escalate:output_type -> anchorage.v1.Result
+	2,  // 83: anchorage.v1.ToolService.Report:output_type -> anchorage.v1.Result
+	20, // 84: anchorage.v1.SyncService.Open:output_type -> anchorage.v1.OpenResponse
+	52, // 85: anchorage.v1.SyncService.Snapshot:output_type -> anchorage.store.v1.Checkpoint
+	22, // 86: anchorage.v1.SyncService.Pull:output_type -> anchorage.v1.Feed
+	22, // 87: anchorage.v1.SyncService.Follow:output_type -> anchorage.v1.Feed
+	23, // 88: anchorage.v1.SyncService.Missing:output_type -> anchorage.v1.Digests
+	0,  // 89: anchorage.v1.SyncService.Upload:output_type -> anchorage.v1.Empty
+	25, // 90: anchorage.v1.SyncService.Download:output_type -> anchorage.v1.Contents
+	28, // 91: anchorage.v1.SyncService.Capture:output_type -> anchorage.v1.CaptureResponse
+	46, // 92: anchorage.v1.SyncService.Entry:output_type -> anchorage.store.v1.Entry
+	31, // 93: anchorage.v1.SyncService.History:output_type -> anchorage.v1.HistoryResponse
+	0,  // 94: anchorage.v1.SyncService.ShareCommits:output_type -> anchorage.v1.Empty
+	34, // 95: anchorage.v1.SyncService.Authors:output_type -> anchorage.v1.AuthorsResponse
+	35, // 96: anchorage.v1.AdminService.CreateToken:output_type -> anchorage.v1.CreateTokenResponse
+	36, // 97: anchorage.v1.AdminService.ListTokens:output_type -> anchorage.v1.ListTokensResponse
+	0,  // 98: anchorage.v1.AdminService.RevokeToken:output_type -> anchorage.v1.Empty
+	38, // 99: anchorage.v1.AdminService.ListApprovals:output_type -> anchorage.v1.ListApprovalsResponse
+	0,  // 100: anchorage.v1.AdminService.Decide:output_type -> anchorage.v1.Empty
+	41, // 101: anchorage.v1.AdminService.ListClaims:output_type -> anchorage.v1.ListClaimsResponse
+	0,  // 102: anchorage.v1.AdminService.BreakClaim:output_type -> anchorage.v1.Empty
+	70, // [70:103] is the sub-list for method output_type
+	37, // [37:70] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_anchorage_v1_coordinator_proto_init() }
@@ -3071,7 +3131,7 @@ func file_anchorage_v1_coordinator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_anchorage_v1_coordinator_proto_rawDesc), len(file_anchorage_v1_coordinator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   44,
+			NumMessages:   45,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

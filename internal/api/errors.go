@@ -79,3 +79,10 @@ func Transient(err error) bool {
 	}
 	return err != nil && !errors.Is(err, ErrDiverged)
 }
+
+// Retryable reports whether err is a Transient failure to reach a coordinator,
+// as opposed to one of the caller's own.
+func Retryable(err error) bool {
+	_, wire := errors.AsType[*connect.Error](err)
+	return Transient(err) && (wire || fault.From(err) != nil)
+}

@@ -33,8 +33,10 @@ type ToolRequest struct {
 	// A JSON object.
 	Arguments []byte `protobuf:"bytes,3,opt,name=arguments,proto3" json:"arguments,omitempty"`
 	// What relative paths start from, if not the checkout's root.
-	Dir           string `protobuf:"bytes,4,opt,name=dir,proto3" json:"dir,omitempty"`
-	TempDir       string `protobuf:"bytes,5,opt,name=temp_dir,json=tempDir,proto3" json:"temp_dir,omitempty"`
+	Dir     string `protobuf:"bytes,4,opt,name=dir,proto3" json:"dir,omitempty"`
+	TempDir string `protobuf:"bytes,5,opt,name=temp_dir,json=tempDir,proto3" json:"temp_dir,omitempty"`
+	// This call was sent before, to a sync process that died without answering.
+	Resend        bool `protobuf:"varint,6,opt,name=resend,proto3" json:"resend,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -102,6 +104,13 @@ func (x *ToolRequest) GetTempDir() string {
 		return x.TempDir
 	}
 	return ""
+}
+
+func (x *ToolRequest) GetResend() bool {
+	if x != nil {
+		return x.Resend
+	}
+	return false
 }
 
 type StatusResponse struct {
@@ -594,8 +603,8 @@ type Progress struct {
 	Head   string `protobuf:"bytes,4,opt,name=head,proto3" json:"head,omitempty"`
 	// The first comparison of disk and workspace has been recorded.
 	Joined bool `protobuf:"varint,5,opt,name=joined,proto3" json:"joined,omitempty"`
-	// The identity of the root directory.
-	RootInode     uint64 `protobuf:"varint,6,opt,name=root_inode,json=rootInode,proto3" json:"root_inode,omitempty"`
+	// A hash of the root directory's inode and birth time.
+	Root          uint64 `protobuf:"fixed64,6,opt,name=root,proto3" json:"root,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -665,9 +674,9 @@ func (x *Progress) GetJoined() bool {
 	return false
 }
 
-func (x *Progress) GetRootInode() uint64 {
+func (x *Progress) GetRoot() uint64 {
 	if x != nil {
-		return x.RootInode
+		return x.Root
 	}
 	return 0
 }
@@ -689,7 +698,9 @@ type PathState struct {
 	Shared bool `protobuf:"varint,7,opt,name=shared,proto3" json:"shared,omitempty"`
 	// Digests of versions that others' changes have replaced on this disk since
 	// it last changed the file, oldest first.
-	Displaced     [][]byte `protobuf:"bytes,8,rep,name=displaced,proto3" json:"displaced,omitempty"`
+	Displaced [][]byte `protobuf:"bytes,8,rep,name=displaced,proto3" json:"displaced,omitempty"`
+	// Some version of it came from the workspace, not from this disk.
+	Foreign       bool `protobuf:"varint,9,opt,name=foreign,proto3" json:"foreign,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -778,6 +789,13 @@ func (x *PathState) GetDisplaced() [][]byte {
 		return x.Displaced
 	}
 	return nil
+}
+
+func (x *PathState) GetForeign() bool {
+	if x != nil {
+		return x.Foreign
+	}
+	return false
 }
 
 // A change to the disk that may or may not have happened.
@@ -976,13 +994,14 @@ var File_anchorage_host_v1_host_proto protoreflect.FileDescriptor
 
 const file_anchorage_host_v1_host_proto_rawDesc = "" +
 	"\n" +
-	"\x1canchorage/host/v1/host.proto\x12\x11anchorage.host.v1\x1a\x1fanchorage/store/v1/ledger.proto\x1a\x1eanchorage/v1/coordinator.proto\"\x94\x01\n" +
+	"\x1canchorage/host/v1/host.proto\x12\x11anchorage.host.v1\x1a\x1fanchorage/store/v1/ledger.proto\x1a\x1eanchorage/v1/coordinator.proto\"\xac\x01\n" +
 	"\vToolRequest\x12&\n" +
 	"\x04call\x18\x01 \x01(\v2\x12.anchorage.v1.CallR\x04call\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x1c\n" +
 	"\targuments\x18\x03 \x01(\fR\targuments\x12\x10\n" +
 	"\x03dir\x18\x04 \x01(\tR\x03dir\x12\x19\n" +
-	"\btemp_dir\x18\x05 \x01(\tR\atempDir\"\x97\x05\n" +
+	"\btemp_dir\x18\x05 \x01(\tR\atempDir\x12\x16\n" +
+	"\x06resend\x18\x06 \x01(\bR\x06resend\"\x97\x05\n" +
 	"\x0eStatusResponse\x12\x12\n" +
 	"\x04root\x18\x01 \x01(\tR\x04root\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x10\n" +
@@ -1024,15 +1043,14 @@ const file_anchorage_host_v1_host_proto_rawDesc = "" +
 	"\venvironment\x18\x03 \x03(\tR\venvironment\">\n" +
 	"\x0eCommitResponse\x12\x16\n" +
 	"\x06commit\x18\x01 \x01(\tR\x06commit\x12\x14\n" +
-	"\x05files\x18\x02 \x01(\x03R\x05files\"\xd5\x01\n" +
+	"\x05files\x18\x02 \x01(\x03R\x05files\"\xca\x01\n" +
 	"\bProgress\x128\n" +
 	"\bposition\x18\x01 \x01(\v2\x1c.anchorage.store.v1.PositionR\bposition\x12,\n" +
 	"\x04base\x18\x02 \x01(\v2\x18.anchorage.store.v1.BaseR\x04base\x12\x16\n" +
 	"\x06branch\x18\x03 \x01(\tR\x06branch\x12\x12\n" +
 	"\x04head\x18\x04 \x01(\tR\x04head\x12\x16\n" +
-	"\x06joined\x18\x05 \x01(\bR\x06joined\x12\x1d\n" +
-	"\n" +
-	"root_inode\x18\x06 \x01(\x04R\trootInode\"\x9e\x02\n" +
+	"\x06joined\x18\x05 \x01(\bR\x06joined\x12\x12\n" +
+	"\x04root\x18\x06 \x01(\x06R\x04root\"\xb8\x02\n" +
 	"\tPathState\x123\n" +
 	"\x06agreed\x18\x01 \x01(\v2\x1b.anchorage.store.v1.VersionR\x06agreed\x123\n" +
 	"\x06ledger\x18\x02 \x01(\v2\x1b.anchorage.store.v1.VersionR\x06ledger\x12\x12\n" +
@@ -1041,7 +1059,8 @@ const file_anchorage_host_v1_host_proto_rawDesc = "" +
 	"\x04hold\x18\x05 \x01(\rR\x04hold\x12\x18\n" +
 	"\aprivate\x18\x06 \x01(\bR\aprivate\x12\x16\n" +
 	"\x06shared\x18\a \x01(\bR\x06shared\x12\x1c\n" +
-	"\tdisplaced\x18\b \x03(\fR\tdisplaced\"\xb7\x01\n" +
+	"\tdisplaced\x18\b \x03(\fR\tdisplaced\x12\x18\n" +
+	"\aforeign\x18\t \x01(\bR\aforeign\"\xb7\x01\n" +
 	"\x04Swap\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12/\n" +
 	"\x04from\x18\x02 \x01(\v2\x1b.anchorage.store.v1.VersionR\x04from\x12+\n" +

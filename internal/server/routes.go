@@ -48,6 +48,7 @@ var roles = map[string][]string{
 	api.SyncServiceUploadProcedure:       agents,
 	api.SyncServiceDownloadProcedure:     agents,
 	api.SyncServiceCaptureProcedure:      agents,
+	api.SyncServiceEntryProcedure:        agents,
 	api.SyncServiceHistoryProcedure:      agents,
 	api.SyncServiceShareCommitsProcedure: agents,
 	api.SyncServiceAuthorsProcedure:      agents,

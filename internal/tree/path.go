@@ -37,7 +37,7 @@ func CheckPath(p string) *fault.Error {
 			return fault.New(fault.BadRequest, "%s is not a clean path inside the workspace.", Show(p))
 		case len(name) > maxNameBytes:
 			return fault.New(fault.BadRequest, "A file name holds at most %d bytes.", maxNameBytes)
-		case name == SwapDir:
+		case strings.HasPrefix(name, SwapDir):
 			return fault.New(fault.BadRequest, "The name %s is reserved.", SwapDir)
 		}
 	}

@@ -1,0 +1,273 @@
+//go:build linux || darwin
+
+// Package disk reads and replaces the files of one directory tree. It never
+// follows a symlink, and never overwrites: what a write displaces is moved
+// aside, to be looked at.
+package disk
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"golang.org/x/sys/unix"
+
+	"github.com/anchorage-edit/anchorage/internal/tree"
+)
+
+// ErrTooLarge is returned for a file past a workspace's limit.
+var ErrTooLarge = errors.New("it is over 64 MiB")
+
+// Root is an open directory. Its methods take clean relative paths.
+type Root struct{ fd int }
+
+// Open opens a directory.
+func Open(dir string) (*Root, error) {
+	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: dir, Err: err}
+	}
+	return &Root{fd}, nil
+}
+
+// Close closes the directory.
+func (r *Root) Close() { _ = unix.Close(r.fd) } // Nothing was written through it.
+
+// Stat is what can be known of a path without reading it.
+type Stat struct {
+	// Mode is Absent for a directory too, and for a socket or a pipe.
+	Mode  tree.Mode
+	Dir   bool
+	Size  int64
+	Inode uint64
+	// Hash changes whenever the file does, unless it is not Settled. It is never 0.
+	Hash    uint64
+	Changed time.Time
+
+	perm     uint32
+	uid, gid int
+}
+
+// absentHash is the Hash of a path that holds nothing.
+const absentHash = 1
+
+func statOf(raw *unix.Stat_t) Stat {
+	s := Stat{
+		Size: raw.Size, Inode: raw.Ino, Changed: time.Unix(raw.Ctim.Unix()),
+		perm: uint32(raw.Mode) & 0o777, uid: int(raw.Uid), gid: int(raw.Gid), //nolint:unconvert // Mode is narrower on macOS.
+	}
+	switch raw.Mode & unix.S_IFMT {
+	case unix.S_IFDIR:
+		s.Dir = true
+	case unix.S_IFLNK:
+		s.Mode = tree.Symlink
+	case unix.S_IFREG:
+		if s.Mode = tree.Regular; raw.Mode&0o100 != 0 {
+			s.Mode = tree.Executable
+		}
+	}
+	var fields [40]byte
+	for i, field := range []uint64{raw.Ino, uint64(raw.Size), uint64(raw.Mode), uint64(raw.Mtim.Nano()), uint64(raw.Ctim.Nano())} {
+		binary.LittleEndian.PutUint64(fields[8*i:], field)
+	}
+	s.Hash = max(xxhash.Sum64(fields[:]), absentHash+1)
+	return s
+}
+
+// Missing reports whether there is nothing at all at the path.
+func (s Stat) Missing() bool { return s.Hash == absentHash }
+
+// Settled reports whether a change after the given time is sure to show in
+// Hash. Timestamps are coarse, so one right after another may not.
+func (s Stat) Settled(at time.Time) bool {
+	tick := 25 * time.Millisecond
+	if s.Changed.Nanosecond() == 0 {
+		tick = 2 * time.Second
+	}
+	return at.Sub(s.Changed).Abs() > tick
+}
+
+// StatFile follows symlinks: it is for files outside any checkout.
+func StatFile(file string) Stat {
+	var raw unix.Stat_t
+	if unix.Stat(file, &raw) != nil {
+		return Stat{Hash: absentHash}
+	}
+	return statOf(&raw)
+}
+
+// notThere reports whether an error means that no file has the path, as
+// opposed to our being unable to tell.
+func notThere(err error) bool {
+	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
+}
+
+// in runs do with the directory of p open, and p's last name.
+func (r *Root) in(p string, create bool, do func(dir int, name string) error) error {
+	parent, name := path.Split(p)
+	dir := r.fd
+	for step := range strings.FieldsFuncSeq(parent, func(c rune) bool { return c == '/' }) {
+		next, err := openDir(dir, step)
+		if create && errors.Is(err, unix.ENOENT) {
+			if err = unix.Mkdirat(dir, step, 0o777); err == nil || errors.Is(err, unix.EEXIST) {
+				next, err = openDir(dir, step)
+			}
+		}
+		if dir != r.fd {
+			_ = unix.Close(dir)
+		}
+		if err != nil {
+			return err
+		}
+		dir = next
+	}
+	if dir != r.fd {
+		defer unix.Close(dir)
+	}
+	return do(dir, name)
+}
+
+func openDir(parent int, name string) (int, error) {
+	return unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+}
+
+func statAt(dir int, name string) (Stat, error) {
+	var raw unix.Stat_t
+	if err := unix.Fstatat(dir, name, &raw, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return Stat{}, err
+	}
+	return statOf(&raw), nil
+}
+
+// Stat describes p. A path below a symlink or a file is Missing.
+func (r *Root) Stat(p string) (s Stat, err error) {
+	if p == "" {
+		p = "."
+	}
+	err = r.in(p, false, func(dir int, name string) error {
+		s, err = statAt(dir, name)
+		return err
+	})
+	if notThere(err) {
+		return Stat{Hash: absentHash}, nil
+	}
+	return s, err
+}
+
+// Read returns a file's bytes or a symlink's target, with its Stat from before reading.
+func (r *Root) Read(p string) (content []byte, s Stat, err error) {
+	err = r.in(p, false, func(dir int, name string) error {
+		content, s, err = readAt(dir, name)
+		return err
+	})
+	if notThere(err) {
+		return nil, Stat{Hash: absentHash}, nil
+	}
+	return content, s, err
+}
+
+func readAt(dir int, name string) ([]byte, Stat, error) {
+	s, err := statAt(dir, name)
+	switch {
+	case err != nil || s.Mode == tree.Absent:
+		return nil, s, err
+	case s.Size > tree.MaxFileBytes:
+		return nil, s, ErrTooLarge
+	case s.Mode == tree.Symlink:
+		target := make([]byte, unix.PathMax)
+		n, err := unix.Readlinkat(dir, name, target)
+		return target[:max(n, 0)], s, err
+	}
+	fd, err := openFile(dir, name)
+	if errors.Is(err, unix.ELOOP) {
+		return readAt(dir, name) // It has just become a symlink, which is not the same as missing.
+	} else if err != nil {
+		return nil, s, err
+	}
+	defer unix.Close(fd)
+	content := make([]byte, 0, s.Size+1)
+	for len(content) <= tree.MaxFileBytes {
+		if len(content) == cap(content) {
+			content = append(content, 0)[:len(content)]
+		}
+		n, err := unix.Read(fd, content[len(content):cap(content)])
+		if errors.Is(err, unix.EINTR) {
+			continue
+		} else if n <= 0 {
+			return content, s, err
+		}
+		content = content[:len(content)+n]
+	}
+	return nil, s, ErrTooLarge
+}
+
+// openFile does not block, in case the file has just become a pipe.
+func openFile(dir int, name string) (int, error) {
+	return unix.Openat(dir, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+}
+
+// Entry is one name in a directory. Err says why it has no Stat.
+type Entry struct {
+	Name string
+	Stat
+	Err error
+}
+
+// List returns the entries of a directory, or none if it is gone.
+func (r *Root) List(p string) (entries []Entry, err error) {
+	err = r.in(path.Join(p, ".")+"/.", false, func(parent int, name string) error {
+		fd, err := openDir(parent, name)
+		if err != nil {
+			return err
+		}
+		dir := os.NewFile(uintptr(fd), p)
+		defer dir.Close()
+		names, err := dir.Readdirnames(0)
+		for _, name := range names {
+			if s, err := statAt(fd, name); !notThere(err) {
+				entries = append(entries, Entry{name, s, err})
+			}
+		}
+		return err
+	})
+	if notThere(err) || errors.Is(err, io.EOF) {
+		return nil, nil
+	}
+	return entries, err
+}
+
+// BeingWritten reports whether some process has p open for writing, and
+// whether this system can tell.
+func (r *Root) BeingWritten(p string) (open, known bool) {
+	_ = r.in(p, false, func(dir int, name string) error { // What cannot be opened is not known.
+		fd, err := openFile(dir, name)
+		if err == nil {
+			defer unix.Close(fd)
+			open, known = hasWriter(fd)
+		}
+		return err
+	})
+	return open, known
+}
+
+// Identity tells this directory from one made later under the same name.
+func (r *Root) Identity() (uint64, error) {
+	inode, born, err := birth(r.fd)
+	return xxhash.Sum64(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, inode), uint64(born))), err
+}
+
+// Dir opens the directory p, making it if need be.
+func (r *Root) Dir(p string) (dir *Root, err error) {
+	err = r.in(p+"/.", true, func(parent int, name string) error {
+		fd, err := openDir(parent, name)
+		dir = &Root{fd}
+		return err
+	})
+	return dir, err
+}

@@ -1,0 +1,194 @@
+package git
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/anchorage-edit/anchorage/internal/tree"
+)
+
+// IsRuleFile reports whether a change to p can change what git ignores or converts.
+func IsRuleFile(p string) bool {
+	name := path.Base(p)
+	return name == ".gitignore" || name == ".gitattributes"
+}
+
+// standIn returns the variables under which git applies the rule files in
+// workTree, although it is no repository.
+func (r *Repo) standIn(ctx context.Context, workTree string) ([]string, error) {
+	dir := filepath.Join(r.scratch, "stand-in.git")
+	if _, err := os.Stat(filepath.Join(dir, "config")); err != nil {
+		if _, err := r.run(ctx, "init", "--quiet", "--bare", "--template=", dir); err != nil {
+			return nil, err
+		}
+	}
+	return []string{"GIT_DIR=" + dir, "GIT_WORK_TREE=" + workTree}, nil
+}
+
+// Ignored returns those of paths that the ignore rules match, tracked or not.
+// No directory above a path may be a symlink.
+func (r *Repo) Ignored(ctx context.Context, paths []string) (map[string]bool, error) {
+	if r.Exists() {
+		return r.checkIgnore(ctx, command{}, paths)
+	}
+	env, err := r.standIn(ctx, r.root)
+	if errors.Is(err, exec.ErrNotFound) {
+		return nil, r.needGitFor(paths)
+	} else if err != nil {
+		return nil, err
+	}
+	return r.checkIgnore(ctx, command{env: env}, paths)
+}
+
+// needGitFor lets a plain directory do without git, unless it has rules that
+// may be keeping a secret local.
+func (r *Repo) needGitFor(paths []string) error {
+	for _, p := range paths {
+		if path.Base(p) == ".gitignore" {
+			return errors.New("this directory has a .gitignore, which takes git to apply: install git")
+		}
+	}
+	return nil
+}
+
+// IgnoredUnder returns those of paths that would be ignored if rules, by path,
+// were the only .gitignore files.
+func (r *Repo) IgnoredUnder(ctx context.Context, rules map[string][]byte, paths []string) (map[string]bool, error) {
+	dir, err := os.MkdirTemp(r.scratch, "rules-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	for p, content := range rules {
+		file := filepath.Join(dir, p)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, content, 0o600)); err != nil {
+			return nil, err
+		}
+	}
+	env, err := r.standIn(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	return r.checkIgnore(ctx, command{env: env, dir: dir}, paths)
+}
+
+func (r *Repo) checkIgnore(ctx context.Context, c command, paths []string) (map[string]bool, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	// "./" keeps a name that starts with a colon from being read as pathspec magic.
+	c.args, c.stdin = []string{"check-ignore", "--no-index", "--stdin", "-z"}, joinZ("./", paths)
+	out, err := r.exec(ctx, c)
+	ignored := map[string]bool{}
+	for _, p := range splitZ(out) {
+		ignored[strings.TrimPrefix(p, "./")] = true
+	}
+	return ignored, unlessNo(err)
+}
+
+// Conversion is what git does to a path between the disk and its own form.
+type Conversion struct {
+	// Filtered means that some program does it, as with LFS.
+	Filtered bool
+	// Text means that CRLF becomes LF; with Auto, only in files that look like text.
+	Text, Auto bool
+	// CRLF means that LF becomes CRLF on the way to the disk.
+	CRLF bool
+}
+
+// Conversions returns the conversion of each of paths that has one.
+func (r *Repo) Conversions(ctx context.Context, config Config, paths []string) (map[string]Conversion, error) {
+	if !r.Exists() || len(paths) == 0 {
+		return nil, nil
+	}
+	out, err := r.exec(ctx, command{args: []string{"check-attr", "--stdin", "-z", "--all"}, stdin: joinZ("", paths)})
+	if err != nil {
+		return nil, err
+	}
+	attributes := map[string]map[string]string{}
+	for fields := splitZ(out); len(fields) >= 3; fields = fields[3:] {
+		if attributes[fields[0]] == nil {
+			attributes[fields[0]] = map[string]string{}
+		}
+		attributes[fields[0]][fields[1]] = fields[2]
+	}
+	conversions := map[string]Conversion{}
+	for _, p := range paths {
+		if conversion := conversionOf(attributes[p], config); conversion != (Conversion{}) {
+			conversions[p] = conversion
+		}
+	}
+	return conversions, nil
+}
+
+// conversionOf follows gitattributes(5).
+func conversionOf(attributes map[string]string, config Config) Conversion {
+	if filter := attributes["filter"]; filter != "" && filter != "unset" {
+		return Conversion{Filtered: true}
+	}
+	text, eol := attributes["text"], attributes["eol"]
+	if text == "" {
+		text = attributes["crlf"]
+	}
+	var c Conversion
+	switch {
+	case text == "unset":
+		return c
+	case text == "input":
+		return Conversion{Text: true, CRLF: eol == "crlf"}
+	case text == "auto":
+		c.Auto = true
+	case text == "set", eol == "lf", eol == "crlf":
+	case config.AutoCRLF == "true" || config.AutoCRLF == "input":
+		c.Auto = true
+	default:
+		return c
+	}
+	c.Text = true
+	c.CRLF = eol == "crlf" || eol != "lf" && (config.AutoCRLF == "true" || config.AutoCRLF != "input" && config.EOL == "crlf")
+	return c
+}
+
+var crlf, lf = []byte("\r\n"), []byte("\n")
+
+// looksBinary is git's test for automatic conversion: a NUL, a lone CR, or
+// over one control character in 128.
+func looksBinary(content []byte) bool {
+	control := 0
+	for i, b := range content {
+		switch {
+		case b == 0, b == '\r' && (i+1 == len(content) || content[i+1] != '\n'):
+			return true
+		case b == 127, b < ' ' && !strings.ContainsRune("\b\t\n\f\r\x1b", rune(b)):
+			control++
+		}
+	}
+	return (len(content)-control)>>7 < control
+}
+
+// Alters reports whether Clean would change content.
+func (c Conversion) Alters(content []byte) bool {
+	return c.Text && bytes.Contains(content, crlf) && (!c.Auto || !looksBinary(content))
+}
+
+// Clean returns git's form of content from the disk.
+func (c Conversion) Clean(content []byte) []byte {
+	if !c.Alters(content) {
+		return content
+	}
+	return bytes.ReplaceAll(content, crlf, lf)
+}
+
+// Smudge returns the disk's form of content from git.
+func (c Conversion) Smudge(content []byte, mode tree.Mode) []byte {
+	if !c.CRLF || mode == tree.Symlink || c.Auto && (bytes.Contains(content, crlf) || looksBinary(content)) {
+		return content
+	}
+	return bytes.ReplaceAll(bytes.ReplaceAll(content, crlf, lf), lf, crlf)
+}

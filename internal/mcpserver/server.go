@@ -1,0 +1,175 @@
+// Package mcpserver offers the tools over MCP. It is a thin client of the
+// checkout's sync process, and starts and stays up whatever else is down.
+package mcpserver
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"go.opentelemetry.io/otel/attribute"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/anchorage-edit/anchorage/internal/api"
+	"github.com/anchorage-edit/anchorage/internal/cli"
+	"github.com/anchorage-edit/anchorage/internal/daemon"
+	"github.com/anchorage-edit/anchorage/internal/fault"
+	"github.com/anchorage-edit/anchorage/internal/hostapi"
+	"github.com/anchorage-edit/anchorage/internal/report"
+	"github.com/anchorage-edit/anchorage/internal/sandbox"
+	"github.com/anchorage-edit/anchorage/internal/telemetry"
+	"github.com/anchorage-edit/anchorage/internal/toolspec"
+)
+
+const (
+	heartbeatEvery = 2 * time.Second
+	progressEvery  = time.Second
+	// registerWait is the most that an absent coordinator delays the handshake.
+	registerWait = time.Second
+	// maxLineBytes lets a call well past any limit through to be refused, since
+	// a longer line ends the connection.
+	maxLineBytes = 512 << 20
+)
+
+type server struct {
+	dir    string
+	caller *api.Call
+	// beating is set until the session is recorded, and while it holds claims.
+	beating   atomic.Bool
+	hasParent atomic.Bool
+
+	mu     sync.Mutex
+	client *daemon.Client
+}
+
+// Serve speaks MCP on standard input and output, for the checkout that holds dir.
+func Serve(ctx context.Context, dir string, caller *api.Call) error {
+	caller.Keeper = strings.ToLower(rand.Text()[:10])
+	if caller.Certain = caller.Session != ""; !caller.Certain {
+		caller.Session = "mcp-" + caller.Keeper
+	}
+	s := &server{dir: dir, caller: caller}
+	s.hasParent.Store(caller.Parent != "")
+	s.beating.Store(true)
+	// A parent must be on record before its children call, or its mode would not bind them.
+	s.heartbeat(ctx, registerWait)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		for tick := time.Tick(heartbeatEvery); ctx.Err() == nil; <-tick {
+			s.heartbeat(ctx, 2*heartbeatEvery)
+		}
+	}()
+
+	protocol := mcp.NewServer(&mcp.Implementation{Name: "anchorage", Version: cli.Version()}, &mcp.ServerOptions{Instructions: toolspec.Instructions})
+	for _, tool := range toolspec.Tools {
+		protocol.AddTool(&mcp.Tool{
+			Name: tool.Name, Description: tool.Description, InputSchema: tool.Schema(),
+			Annotations: &mcp.ToolAnnotations{ReadOnlyHint: slices.Contains([]string{sandbox.Read, sandbox.Grep, sandbox.Changes}, tool.Name)},
+		}, s.call)
+	}
+	protocol.AddReceivingMiddleware(s.offerByClass)
+	return protocol.Run(ctx, &mcp.StdioTransport{MaxLineLength: maxLineBytes})
+}
+
+// connect looks for the checkout anew until there is one, so attaching later needs no restart.
+func (s *server) connect() (*daemon.Client, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.client == nil {
+		state, _, err := daemon.Find(s.dir)
+		if err != nil {
+			return nil, err
+		}
+		s.client = state.Connect()
+	}
+	return s.client, nil
+}
+
+func (s *server) heartbeat(ctx context.Context, timeout time.Duration) {
+	if !s.beating.Swap(false) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var answer *api.HeartbeatResponse
+	client, err := s.connect()
+	if err == nil {
+		answer, err = client.Heartbeat(ctx, s.caller)
+	}
+	if answer.GetHoldsClaims() || api.Transient(err) {
+		s.beating.Store(true)
+	}
+	if answer.GetHasParent() {
+		s.hasParent.Store(true)
+	}
+}
+
+// offerByClass leaves out of the list what the gate would refuse this session.
+func (s *server) offerByClass(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		result, err := next(ctx, method, request)
+		if list, ok := result.(*mcp.ListToolsResult); ok && list != nil {
+			list.Tools = slices.DeleteFunc(slices.Clone(list.Tools), func(tool *mcp.Tool) bool { return sandbox.CheckClass(tool.Name, s.hasParent.Load()) != nil })
+		}
+		return result, err
+	}
+}
+
+func (s *server) call(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	name := request.Params.Name
+	if parent, ok := request.Params.Meta["traceparent"].(string); ok {
+		ctx = telemetry.Extract(ctx, http.Header{"Traceparent": {parent}})
+	}
+	ctx, span := telemetry.Start(ctx, "anchorage.tool", attribute.String("anchorage.tool", name), attribute.String("anchorage.session", s.caller.Session))
+	defer span.End()
+	defer showProgress(ctx, request)()
+
+	var result *api.Result
+	if client, err := s.connect(); err != nil {
+		refusal := fault.New(fault.Unavailable, "Anchorage cannot be used: %v.", err)
+		result = &api.Result{Code: string(refusal.Code), Text: report.Plain(refusal, sandbox.TraitsOf(name).Writes)}
+	} else {
+		result = client.Run(ctx, &hostapi.ToolRequest{Call: proto.CloneOf(s.caller), Tool: name, Arguments: request.Params.Arguments})
+	}
+	if name == sandbox.Claim {
+		s.beating.Store(true)
+	}
+	telemetry.Refused(span, result.Code)
+	return &mcp.CallToolResult{IsError: result.Code != "", Content: []mcp.Content{&mcp.TextContent{Text: result.Text}}}, nil
+}
+
+// showProgress tells a client that asked for it that a slow call is alive.
+func showProgress(ctx context.Context, request *mcp.CallToolRequest) (stop func()) {
+	token := request.Params.GetProgressToken()
+	if token == nil {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var ticking sync.WaitGroup
+	ticking.Go(func() {
+		for seconds := 1; ; seconds++ {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(progressEvery):
+			}
+			message := "Waiting for the coordinator."
+			if bytes.Contains(request.Params.Arguments, []byte(`"sandbox_permissions"`)) {
+				message = "Waiting for a person to approve this call."
+			}
+			_ = request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: float64(seconds), Message: message}) // The call goes on regardless.
+		}
+	})
+	return func() {
+		cancel()
+		ticking.Wait()
+	}
+}

@@ -1,0 +1,135 @@
+package shim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/anchorage-edit/anchorage/internal/api"
+	"github.com/anchorage-edit/anchorage/internal/fault"
+	"github.com/anchorage-edit/anchorage/internal/tree"
+)
+
+const (
+	// outagePatience rides out a coordinator's restart, or a failover.
+	outagePatience           = 12 * time.Second
+	firstPause, longestPause = 10 * time.Millisecond, 250 * time.Millisecond
+	// resendLife is how long an identical call counts as a resend of one whose outcome was never told.
+	resendLife = time.Hour
+	// settleTimeout is how long a cancelled call's fate is pursued.
+	settleTimeout = time.Minute
+)
+
+// OutcomeUnknown is the refusal of a call that may have landed.
+var OutcomeUnknown = fault.New(fault.OutcomeUnknown, "Contact was lost while this call was in flight, so it may have landed. "+
+	"To find out, send exactly the same call again: it is applied at most once. The changes tool also shows it.")
+
+// persist repeats attempt through an outage.
+func (c *call) persist(attempt func(context.Context) error) error {
+	return persist(c.ctx, outagePatience, attempt)
+}
+
+func persist(ctx context.Context, patience time.Duration, attempt func(context.Context) error) error {
+	var firstFailure time.Time
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		err := attempt(ctx)
+		if firstFailure.IsZero() {
+			firstFailure = time.Now()
+		}
+		if !api.Retryable(err) || time.Since(firstFailure) > patience {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(pause):
+		}
+	}
+}
+
+// ask makes a call that is harmless to repeat.
+func ask[Request, Response any](c *call, rpc func(context.Context, Request) (Response, error), request Request) (response Response, err error) {
+	err = c.persist(func(ctx context.Context) (err error) {
+		response, err = rpc(ctx, request)
+		return err
+	})
+	return response, err
+}
+
+// send makes a call that must land at most once. Every attempt has the same
+// request id, until the coordinator says that this id never will land.
+func send[Request any](c *call, rpc func(context.Context, Request) (*api.Result, error), request Request) (*api.Result, error) {
+	for {
+		var result *api.Result
+		inDoubt := false
+		err := c.persist(func(ctx context.Context) (err error) {
+			result, err = rpc(ctx, request)
+			inDoubt = inDoubt || api.Transient(err) && !api.NeverSent(err) && fault.From(err) == nil
+			return err
+		})
+		switch {
+		case err == nil && result.Spent:
+			c.meta.RequestId = nextID(c.meta.RequestId)
+			continue
+		case err == nil || !inDoubt:
+			return result, err
+		}
+		c.unsettled.put(c.identity(), []byte(c.meta.RequestId))
+		c.settleLater()
+		if !c.writes() {
+			return nil, err
+		}
+		return nil, OutcomeUnknown
+	}
+}
+
+// nextID is derived, so that a resend by a new sync process walks the same ids.
+func nextID(id string) string { return tree.Sum([]byte(id)).String()[:32] }
+
+// identity is equal for identical calls by one session.
+func (c *call) identity() string {
+	return tree.Sum(fmt.Appendf(nil, "%q %q %q %x", c.meta.Session, c.request.Tool, c.request.Dir, tree.Sum(c.request.Arguments))).String()
+}
+
+// settleLater makes sure that a call which nobody waits for cannot land much
+// later, and takes a cancelled one's request out of the approvers' queue.
+func (c *call) settleLater() {
+	request := &api.SettleRequest{Call: proto.CloneOf(c.meta), Withdraw: errors.Is(c.ctx.Err(), context.Canceled)}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), settleTimeout)
+	go func() {
+		defer cancel()
+		_ = persist(ctx, settleTimeout, func(ctx context.Context) error { // An identical resend settles it too.
+			_, err := c.tools.Settle(ctx, request)
+			return err
+		})
+	}()
+}
+
+// resume answers a call that was sent before, if it landed then.
+func (c *call) resume() (*api.Result, error) {
+	if !c.writes() || !c.request.Resend && c.unsettled.empty() {
+		return nil, nil
+	}
+	earlier := proto.CloneOf(c.meta)
+	if id, ok := c.unsettled.get(c.identity()); ok {
+		earlier.RequestId = string(id)
+	} else if !c.request.Resend {
+		return nil, nil
+	}
+	result, err := ask(c, c.tools.Settle, &api.SettleRequest{Call: earlier})
+	if fault.Is(err, fault.Forbidden) && !c.request.Resend {
+		return nil, err
+	} else if err != nil {
+		c.unsettled.put(c.identity(), []byte(earlier.RequestId))
+		return nil, OutcomeUnknown
+	}
+	c.unsettled.remove(c.identity())
+	if result.Spent {
+		c.meta.RequestId = nextID(earlier.RequestId)
+		return nil, nil
+	}
+	return c.onDisk(result, nil)
+}
