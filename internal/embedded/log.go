@@ -15,7 +15,8 @@ func (c slogCore) With([]zapcore.Field) zapcore.Core { return c }
 func (slogCore) Sync() error                         { return nil }
 
 func (c slogCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
-	if c.Enabled(entry.Level) {
+	// A new store says this when its version check comes before its first flush, and then checks again.
+	if c.Enabled(entry.Level) && entry.Message != "failed to update storage version" {
 		return checked.AddCore(entry, c)
 	}
 	return checked

@@ -1,0 +1,60 @@
+// Package manual keeps the README and the docs true.
+package manual
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/anchorage-edit/anchorage/internal/fleettest"
+	"github.com/anchorage-edit/anchorage/internal/sandbox"
+	"github.com/anchorage-edit/anchorage/internal/toolspec"
+)
+
+const root = "../../.."
+
+func TestMain(m *testing.M) { os.Exit(fleettest.Main(m)) }
+
+func read(t *testing.T, name string) string {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(root, name))
+	fleettest.Must(t, err)
+	return string(content)
+}
+
+func TestTheExamplePrintsWhatTheReadmeShows(t *testing.T) {
+	env := append(fleettest.Prepare(t).Env, "ANCHORAGE_BIN="+fleettest.Bin)
+	out := fleettest.Run(t, root, env, "", "bash", "examples/two-hosts.sh")
+	if out.Status != 0 || !strings.Contains(out.Stdout, "[E_RANGE_STALE]") {
+		t.Fatalf("the example ended with status %d:\n%s%s", out.Status, out.Stdout, out.Stderr)
+	}
+	if !strings.Contains(read(t, "README.md"), "$ examples/two-hosts.sh\n"+out.Stdout+"```") {
+		t.Errorf("the README should show:\n%s", out.Stdout)
+	}
+}
+
+func TestTheDocsQuoteTheEscalationGuidance(t *testing.T) {
+	_, denial := sandbox.Gate(sandbox.Edit, sandbox.ReadOnly, sandbox.WorkspaceWrite, sandbox.Request{})
+	for _, text := range []string{sandbox.Guidance, denial.Error()} {
+		if !strings.Contains(read(t, "docs/security.md"), text) {
+			t.Errorf("docs/security.md should quote:\n%s", text)
+		}
+	}
+}
+
+func TestTheDocsListEveryToolAndCode(t *testing.T) {
+	names := regexp.MustCompile(`E_[A-Z_]+`).FindAllString(read(t, "internal/fault/fault.go"), -1)
+	if len(names) == 0 {
+		t.Fatal("found no codes")
+	}
+	for _, tool := range toolspec.Tools {
+		names = append(names, tool.Name)
+	}
+	for _, name := range names {
+		if !strings.Contains(read(t, "docs/tools.md"), "`"+name+"`") {
+			t.Errorf("docs/tools.md does not list %s", name)
+		}
+	}
+}
