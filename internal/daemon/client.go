@@ -171,7 +171,7 @@ func (c *Client) Run(ctx context.Context, request *hostapi.ToolRequest) *api.Res
 	ctx, cancel := context.WithTimeout(ctx, toolTimeout)
 	defer cancel()
 	request.Call.RequestId, request.TempDir = rand.Text(), os.TempDir()
-	var err error
+	err := ctx.Err()
 	for attempt := 0; attempt < toolAttempts && ctx.Err() == nil; attempt++ {
 		var result *api.Result
 		if result, err = c.Tool(ctx, request); err == nil {

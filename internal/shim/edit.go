@@ -112,10 +112,13 @@ func (c *call) sendBatch(batch []*api.Item) (*api.Result, error) {
 	placed := make([]*api.Item, len(batch))
 	for i, item := range batch {
 		placed[i] = proto.CloneOf(item)
-		for n, name := range item.Paths() {
-			p := placeOf(item, name)
+		put := func(name *string) {
+			p := placeOf(item, *name)
 			placed[i].Refuse(p.refusal)
-			*[]*string{&placed[i].Path, &placed[i].NewPath}[n] = p.name()
+			*name = p.name()
+		}
+		if put(&placed[i].Path); item.NewPath != "" {
+			put(&placed[i].NewPath)
 		}
 	}
 	at := slices.IndexFunc(all, (*place).local)

@@ -62,6 +62,8 @@ type call struct {
 	request   *hostapi.ToolRequest
 	meta      *api.Call
 	arguments toolspec.Arguments
+	// firstID is the request id that the caller chose.
+	firstID string
 	// paths are what the call is about, for the log.
 	paths    []string
 	local    bool
@@ -81,6 +83,7 @@ func (h *Host) Tool(ctx context.Context, request *hostapi.ToolRequest) *api.Resu
 	ctx, span := telemetry.Start(ctx, "anchorage.host", attribute.String("anchorage.tool", request.Tool))
 	defer span.End()
 	c := &call{Host: h, ctx: ctx, request: request, meta: h.checkout.Bind(request.Call)}
+	c.firstID = c.meta.RequestId
 	budget := report.Budget(int(c.meta.MaxResultBytes))
 	c.meta.MaxResultBytes = int32(max(budget-footnoteBytes, report.MinBytes))
 

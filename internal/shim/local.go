@@ -77,7 +77,7 @@ func (c *call) admit(p *place) (admitted *api.AdmitResponse, denied *api.Result,
 		if !admitted.Result.Spent {
 			return nil, admitted.Result, nil
 		}
-		c.meta.RequestId = nextID(c.meta.RequestId)
+		c.goOnAs(nextID(c.meta.RequestId))
 	}
 }
 

@@ -2,6 +2,7 @@ package shim
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,6 +22,8 @@ import (
 
 // maxLocalAttempts bounds how often a file that keeps changing is planned for again.
 const maxLocalAttempts = 8
+
+const noRows = "No rows are shown, because reading this file needs approval too."
 
 // localChange is a writing call on one local file.
 type localChange struct {
@@ -73,6 +76,8 @@ func (l *localChange) attempt(store *localfile.Store) (*api.Result, proposal.Pro
 		return nil, none, err
 	case len(plan.Failures) > 0:
 		return l.refuse(store, plan.Failures), none, nil
+	case len(plan.Changes) == 0 && !l.mayRead():
+		return &api.Result{Text: "This call would change nothing, so nobody was asked. " + noRows}, none, nil
 	case len(plan.Changes) == 0:
 		return l.landed(store, plan, 0), none, nil
 	}
@@ -84,9 +89,12 @@ func (l *localChange) attempt(store *localfile.Store) (*api.Result, proposal.Pro
 	if err := l.ctx.Err(); err != nil {
 		return nil, none, err
 	}
+	l.unsettled.put(l.trail(), []byte(reachedDisk))
 	if err := store.Write(plan.Changes[0]); err != nil {
 		return nil, none, err
 	}
+	// What is written must be logged, whether or not its caller still waits.
+	defer l.outliveCaller()()
 	entry := &schema.Entry{
 		Kind: l.kind, Principal: l.author.Principal, Session: l.author.Session, Host: l.author.Host, Certain: l.author.Certain, Undoes: l.undoes,
 	}
@@ -97,6 +105,13 @@ func (l *localChange) attempt(store *localfile.Store) (*api.Result, proposal.Pro
 		return &api.Result{Text: fmt.Sprintf("Changed %s, but could not log it, so it cannot be undone: %.200v", tree.Show(l.place.absolute), err)}, none, nil
 	}
 	return l.landed(store, plan, entry.Seq), none, nil
+}
+
+// outliveCaller keeps the call's deadline, but no longer lets it be cancelled.
+func (c *call) outliveCaller() (release func()) {
+	deadline, _ := c.ctx.Deadline() // Every call has one.
+	c.ctx, release = context.WithDeadline(context.WithoutCancel(c.ctx), deadline)
+	return release
 }
 
 // mayRead is false while the file is one that only a person can let the caller see.
@@ -110,7 +125,7 @@ func (l *localChange) refuse(store *localfile.Store, failures []*hashline.Failur
 				failures[i].Message = "old_text does not match exactly once."
 			}
 		}
-		l.footnote = "No rows are shown, because reading this file needs approval too."
+		l.footnote = noRows
 	}
 	seq, _ := l.log(l.request.Tool, l.place.absolute, failures[0].Code) // The refusal stands unlogged.
 	page := report.Refusal{Failures: failures, Seq: seq, Items: l.items, Caller: l.author}.Page(l.budget())

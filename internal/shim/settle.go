@@ -23,9 +23,16 @@ const (
 	settleTimeout = time.Minute
 )
 
-// OutcomeUnknown is the refusal of a call that may have landed.
-var OutcomeUnknown = fault.New(fault.OutcomeUnknown, "Contact was lost while this call was in flight, so it may have landed. "+
+// outcomeUnknown is the refusal of a call that may have landed.
+var outcomeUnknown = fault.New(fault.OutcomeUnknown, "Contact was lost while this call was in flight, so it may have landed. "+
 	"To find out, send exactly the same call again: it is applied at most once. The changes tool also shows it.")
+
+// reachedDisk ends the trail of a call that began to write a local file. No
+// request id can settle that, since the ledger hears of it only afterwards.
+const reachedDisk = "disk"
+
+var localOutcomeUnknown = fault.New(fault.OutcomeUnknown, "The sync process went away while it wrote this local file, "+
+	"so the call may have landed. Read the file to find out.")
 
 // persist repeats attempt through an outage.
 func (c *call) persist(attempt func(context.Context) error) error {
@@ -72,22 +79,39 @@ func send[Request any](c *call, rpc func(context.Context, Request) (*api.Result,
 		})
 		switch {
 		case err == nil && result.Spent:
-			c.meta.RequestId = nextID(c.meta.RequestId)
+			c.goOnAs(nextID(c.meta.RequestId))
 			continue
-		case err == nil || !inDoubt:
-			return result, err
+		case err == nil:
+			return result, nil
+		case !inDoubt:
+			if c.cancelled() && c.meta.SandboxPermissions != "" {
+				c.settleLater() // A coordinator that has shut down since may have queued its request.
+			}
+			return nil, err
 		}
 		c.unsettled.put(c.identity(), []byte(c.meta.RequestId))
 		c.settleLater()
 		if !c.writes() {
 			return nil, err
 		}
-		return nil, OutcomeUnknown
+		return nil, outcomeUnknown
 	}
 }
 
 // nextID is derived, so that a resend by a new sync process walks the same ids.
 func nextID(id string) string { return tree.Sum([]byte(id)).String()[:32] }
+
+// goOnAs changes the call's request id, and first leaves word of that for the
+// next sync process, to which the caller can give only the id it began with.
+func (c *call) goOnAs(id string) {
+	c.unsettled.put(c.trail(), []byte(id))
+	c.meta.RequestId = id
+}
+
+// trail is where the shelf says how far the call got under other ids than its first.
+func (c *call) trail() string { return tree.Sum([]byte("trail " + c.firstID)).String() }
+
+func (c *call) cancelled() bool { return errors.Is(c.ctx.Err(), context.Canceled) }
 
 // identity is equal for identical calls by one session.
 func (c *call) identity() string {
@@ -97,7 +121,7 @@ func (c *call) identity() string {
 // settleLater makes sure that a call which nobody waits for cannot land much
 // later, and takes a cancelled one's request out of the approvers' queue.
 func (c *call) settleLater() {
-	request := &api.SettleRequest{Call: proto.CloneOf(c.meta), Withdraw: errors.Is(c.ctx.Err(), context.Canceled)}
+	request := &api.SettleRequest{Call: proto.CloneOf(c.meta), Withdraw: c.cancelled()}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), settleTimeout)
 	go func() {
 		defer cancel()
@@ -114,7 +138,11 @@ func (c *call) resume() (*api.Result, error) {
 		return nil, nil
 	}
 	earlier := proto.CloneOf(c.meta)
-	if id, ok := c.unsettled.get(c.identity()); ok {
+	if id, _ := c.unsettled.get(c.trail()); string(id) == reachedDisk {
+		return nil, localOutcomeUnknown
+	} else if len(id) > 0 {
+		earlier.RequestId = string(id)
+	} else if id, _ := c.unsettled.get(c.identity()); len(id) > 0 {
 		earlier.RequestId = string(id)
 	} else if !c.request.Resend {
 		return nil, nil
@@ -124,11 +152,14 @@ func (c *call) resume() (*api.Result, error) {
 		return nil, err
 	} else if err != nil {
 		c.unsettled.put(c.identity(), []byte(earlier.RequestId))
-		return nil, OutcomeUnknown
+		return nil, outcomeUnknown
 	}
+	if result.Spent {
+		earlier.RequestId = nextID(earlier.RequestId)
+	}
+	c.goOnAs(earlier.RequestId)
 	c.unsettled.remove(c.identity())
 	if result.Spent {
-		c.meta.RequestId = nextID(earlier.RequestId)
 		return nil, nil
 	}
 	return c.onDisk(result, nil)
