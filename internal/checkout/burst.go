@@ -1,6 +1,7 @@
 package checkout
 
 import (
+	"maps"
 	"time"
 
 	"github.com/anchorage-edit/anchorage/internal/tree"
@@ -51,9 +52,13 @@ func (b *burst) over(forCaller bool) bool {
 // pace remembers recent captures.
 type pace struct {
 	captures  map[string]*captured
-	deletions []time.Time
+	deletions map[string]time.Time
 	// openSince is when a changed file was first found open for writing.
 	openSince map[string]time.Time
+}
+
+func newPace() pace {
+	return pace{captures: map[string]*captured{}, deletions: map[string]time.Time{}, openSince: map[string]time.Time{}}
 }
 
 type captured struct {
@@ -93,8 +98,6 @@ func (p *pace) prune() int {
 			delete(p.captures, path)
 		}
 	}
-	for len(p.deletions) > 0 && time.Since(p.deletions[0]) > deletionMemory {
-		p.deletions = p.deletions[1:]
-	}
+	maps.DeleteFunc(p.deletions, func(_ string, at time.Time) bool { return time.Since(at) > deletionMemory })
 	return len(p.deletions)
 }

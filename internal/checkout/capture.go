@@ -58,10 +58,28 @@ func (c *Checkout) takeIn(ctx context.Context, g goal, moved *headMove) error {
 	if g.background() && moved == nil && !slices.ContainsFunc(saves, func(p string) bool { return !c.pace.tooSoon(p) }) {
 		return nil
 	}
-	if !g.hurry && !joining && slices.ContainsFunc(saves, c.beingWritten) {
-		return errUnsettled
+	if !g.hurry && !joining {
+		if saves, err = c.withoutOpen(g, saves, moved); err != nil {
+			return err
+		}
 	}
 	return c.publish(ctx, g, saves, moved)
+}
+
+// withoutOpen makes a burst wait for files that are still being written. One
+// that stays open is left for later, so that a log does not delay all other work.
+func (c *Checkout) withoutOpen(g goal, saves []string, moved *headMove) (closed []string, err error) {
+	for _, p := range saves {
+		if !c.beingWritten(p) {
+			closed = append(closed, p)
+		} else if g.everything || moved != nil || slices.Contains(g.paths, p) || time.Since(c.pace.openSince[p]) < longestRewrite {
+			err = errUnsettled
+		}
+	}
+	if len(closed) == 0 && len(saves) > 0 {
+		err = errUnsettled
+	}
+	return closed, err
 }
 
 // undecided reports whether a changed path has yet to be captured or held.

@@ -80,7 +80,7 @@ type Checkout struct {
 func Open(ctx context.Context, state string, config Config) (_ *Checkout, err error) {
 	c := &Checkout{
 		config: config, state: state, lock: make(chan struct{}, 1), wake: make(chan struct{}, 1), feeds: make(chan *api.Feed, 64),
-		contents: cache.New[tree.Digest, []byte](8 << 20), dirty: map[string]bool{}, pace: pace{captures: map[string]*captured{}, openSince: map[string]time.Time{}},
+		contents: cache.New[tree.Digest, []byte](8 << 20), dirty: map[string]bool{}, pace: newPace(),
 	}
 	defer func() {
 		if err != nil {

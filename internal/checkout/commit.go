@@ -81,13 +81,11 @@ func (c *Checkout) writeTree(ctx context.Context, parent string) (string, error)
 	if err != nil {
 		return "", err
 	}
-	var onDisk []string
-	var offDisk []git.File
-	for p := range head {
-		if f := c.files[p]; tree.CheckPath(p) == nil && (f == nil || !f.ledger.Exists() && !f.disk.Exists() && f.note == "" && f.place == reconcile.Synced) {
-			offDisk = append(offDisk, git.File{Path: p})
-		}
+	offDisk, err := c.deletedSince(ctx, head)
+	if err != nil {
+		return "", err
 	}
+	var onDisk []string
 	for _, p := range sortedKeys(c.files) {
 		switch f := c.files[p]; {
 		case !f.ledger.Exists() || f.place != reconcile.Synced:
@@ -104,4 +102,38 @@ func (c *Checkout) writeTree(ctx context.Context, parent string) (string, error)
 		}
 	}
 	return c.repo.WriteTree(ctx, parent, onDisk, offDisk, c.state)
+}
+
+// deletedSince returns the removal of each file of head that the workspace has
+// deleted. It also lacks files that never entered it, such as an LFS file that
+// another checkout pulled. Where that could be so, the history decides.
+func (c *Checkout) deletedSince(ctx context.Context, head map[string]git.Blob) (removals []git.File, err error) {
+	var missing []string
+	var blobs []git.Blob
+	for p, blob := range head {
+		if f := c.files[p]; tree.CheckPath(p) == nil && (f == nil || !f.ledger.Exists() && !f.disk.Exists() && f.note == "") {
+			c.edit(p)
+			missing, blobs, c.dirty[p] = append(missing, p), append(blobs, blob), true
+		}
+	}
+	if err := c.classify(ctx, missing); err != nil {
+		return nil, err
+	}
+	fits := map[git.Blob]bool{}
+	if err := c.repo.Read(ctx, blobs, func(blob git.Blob, _ []byte) error { fits[blob] = true; return nil }); err != nil {
+		return nil, err
+	}
+	for _, p := range missing {
+		if c.files[p].place != reconcile.Synced || c.git.index.Sparse[p] || !fits[head[p]] {
+			history, err := c.client.Sync.History(ctx, &api.HistoryRequest{Call: c.call(), Path: p, Limit: 1})
+			if err != nil {
+				return nil, err
+			}
+			if len(history.Entries) == 0 {
+				continue
+			}
+		}
+		removals = append(removals, git.File{Path: p})
+	}
+	return removals, nil
 }

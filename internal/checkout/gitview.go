@@ -16,6 +16,8 @@ const (
 	gitQuiet = 60 * time.Millisecond
 	// staleLock is when a lock stops meaning that git is writing files: it may be waiting for an editor.
 	staleLock = 3 * time.Second
+	// Git fills its lock only after the files, so an empty one is a slow checkout, or a git that crashed.
+	staleEmptyLock = 30 * time.Second
 )
 
 // gitView is what was last read from git. Git is run again only when one of its files has changed.
@@ -100,8 +102,9 @@ func (v *gitView) refresh(ctx context.Context, repo *git.Repo) (rulesChanged boo
 
 // working reports whether a git command may be in the middle of changing files.
 func (v *gitView) working(repo *git.Repo) bool {
-	if since, locked := repo.LockedSince(); locked {
-		return time.Since(since) < staleLock
+	if lock := repo.Lock(); lock != nil {
+		age := time.Since(lock.ModTime()).Abs()
+		return age < staleLock || lock.Size() == 0 && age < staleEmptyLock
 	}
 	return repo.Exists() && time.Since(v.indexStamp.changed).Abs() < gitQuiet
 }

@@ -89,9 +89,7 @@ func (c *Checkout) checkGit(ctx context.Context) (*headMove, error) {
 	if c.paused != "" && paused == "" {
 		c.scans.rulesChanged = true
 	}
-	if c.paused = paused; paused != "" {
-		c.watcher.take() // Everything is scanned on resuming.
-	}
+	c.paused = paused
 	return moved, nil
 }
 
@@ -114,7 +112,7 @@ func (c *Checkout) headMoved(ctx context.Context) (moved *headMove, paused strin
 	case c.git.standing == ahead:
 		moved = &headMove{from: base, to: head, differences: map[string]git.Difference{}}
 		if base == "" && known == "" && !c.index.progress.Joined {
-			return moved, "", nil
+			return moved, "", c.addHidden(ctx, moved)
 		}
 		moved.byHand = c.index.progress.Joined && c.repo.CommittedSince(ctx, known)
 		differences, err := c.repo.Diff(ctx, cmp.Or(base, known), head)
@@ -130,6 +128,18 @@ func (c *Checkout) headMoved(ctx context.Context) (moved *headMove, paused strin
 		known = base
 	}
 	return nil, fmt.Sprintf("HEAD is at %.12s, which does not continue the workspace's commits. Go back, keeping your files, with: git reset --soft %s", head, known), nil
+}
+
+// addHidden makes the first commit of a workspace bring the files that a sparse
+// checkout leaves off the disk. Other clones would take their absence for deletion.
+func (c *Checkout) addHidden(ctx context.Context, moved *headMove) error {
+	head, err := c.git.headTree(ctx, c.repo)
+	for p := range c.git.index.Sparse {
+		if f := c.files[p]; head[p].Exists() && tree.CheckPath(p) == nil && (f == nil || !f.ledger.Exists()) {
+			moved.differences[p] = git.Difference{Path: p, New: head[p]}
+		}
+	}
+	return err
 }
 
 func (c *Checkout) findStanding(ctx context.Context, head, known, base string) (standing, error) {

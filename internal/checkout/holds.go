@@ -19,47 +19,60 @@ const historyDepth = 1000
 
 // withoutHeld holds the saves that would undo others' work, and returns the rest.
 func (c *Checkout) withoutHeld(ctx context.Context, g goal, saves []string, moved *headMove) ([]string, error) {
-	renamed := map[tree.Digest]int{}
-	for _, p := range saves {
-		if f := c.files[p]; !f.agreed.Exists() {
-			renamed[f.disk.Digest]++
-		}
-	}
+	forced := func(p string) bool { return g.publish != nil && g.publish(p) }
+	renamedTo := c.renames(saves)
 	burst := make([]reconcile.Change, len(saves))
 	for i, p := range saves {
 		f := c.files[p]
-		switch {
-		case g.publish != nil && g.publish(p), moved.wrote(p) && f.hold == reconcile.NotHeld:
-		case !f.disk.Exists() && renamed[f.agreed.Digest] > 0:
-			renamed[f.agreed.Digest]--
-		case f.hold != reconcile.NotHeld && !f.fresh:
-		default:
-			var err error
-			if burst[i], err = c.describeChange(ctx, p, moved); err != nil {
-				return nil, err
-			}
+		delete(c.pace.deletions, p) // A deletion that is tried again counts once.
+		_, renamed := renamedTo[i]
+		if forced(p) || renamed || moved.wrote(p) && f.hold == reconcile.NotHeld || f.hold != reconcile.NotHeld && !f.fresh {
+			continue
+		}
+		var err error
+		if burst[i], err = c.describeChange(ctx, p, moved); err != nil {
+			return nil, err
+		}
+	}
+	holds := reconcile.Holds(burst, c.countAgreed(burst), c.pace.prune())
+	for i, p := range saves {
+		if f := c.files[p]; f.hold != reconcile.NotHeld && !f.fresh && !forced(p) || holds[i] == reconcile.OldBuffer && f.hold == reconcile.BackToGit {
+			holds[i] = f.hold
 		}
 	}
 	var free []string
-	for i, hold := range reconcile.Holds(burst, c.countAgreed(burst), c.pace.prune()) {
-		p := saves[i]
-		f := c.files[p]
-		switch forced := g.publish != nil && g.publish(p); {
-		case f.hold != reconcile.NotHeld && !f.fresh && !forced:
-			hold = f.hold
-		case hold == reconcile.OldBuffer && f.hold == reconcile.BackToGit:
-			hold = f.hold
+	for i, p := range saves {
+		f, hold := c.files[p], holds[i]
+		if to, renamed := renamedTo[i]; renamed && hold == reconcile.NotHeld && !forced(p) {
+			hold = holds[to] // Half of a rename would take the file out of the workspace.
 		}
 		if f.fresh = false; hold != f.hold {
 			c.edit(p).hold = hold
 		}
 		if hold == reconcile.NotHeld {
 			if free = append(free, p); burst[i].Deleted {
-				c.pace.deletions = append(c.pace.deletions, time.Now())
+				c.pace.deletions[p] = time.Now()
 			}
 		}
 	}
 	return free, nil
+}
+
+// renames pairs each deletion among saves with a new file that has its content, by index.
+func (c *Checkout) renames(saves []string) map[int]int {
+	created := map[tree.Digest][]int{}
+	for i, p := range saves {
+		if f := c.files[p]; !f.agreed.Exists() {
+			created[f.disk.Digest] = append(created[f.disk.Digest], i)
+		}
+	}
+	pairs := map[int]int{}
+	for i, p := range saves {
+		if f := c.files[p]; !f.disk.Exists() && len(created[f.agreed.Digest]) > 0 {
+			pairs[i], created[f.agreed.Digest] = created[f.agreed.Digest][0], created[f.agreed.Digest][1:]
+		}
+	}
+	return pairs
 }
 
 // countAgreed returns the size of the checkout, if the burst deletes anything.
@@ -98,7 +111,8 @@ func (c *Checkout) describeChange(ctx context.Context, p string, moved *headMove
 	}
 	blob := c.repo.BlobOf(saved, version.Mode)
 	change.AtHead = blob == head[p] && !moved.changes(p)
-	if (change.AtHead || blob == staged && !moved.changes(p)) && f.foreign {
+	// A deleted file is forgotten, so only the history can tell who deleted it.
+	if (change.AtHead || blob == staged && !moved.changes(p)) && f.foreign || change.AtHead && !f.agreed.Exists() {
 		// "git add" also makes a file equal the index, but with a version that is new.
 		var earlier bool
 		if earlier, change.UndoesOthers, err = c.goingBack(ctx, p); err != nil {

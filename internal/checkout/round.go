@@ -81,8 +81,11 @@ func (c *Checkout) reconcile(ctx context.Context, g goal) error {
 		return err
 	}
 	moved, err := c.checkGit(ctx)
-	if err != nil || c.paused != "" {
+	if err != nil {
 		return err
+	}
+	if c.paused != "" {
+		return c.look(ctx, nil, nil) // What another branch ignores must stay local after it.
 	}
 	if err := c.look(ctx, slices.Concat(g.paths, moved.paths(), c.arrivingRules()), g.dirs); err != nil {
 		return err
@@ -171,7 +174,7 @@ func (c *Checkout) settle(p string, action reconcile.Action) {
 	case reconcile.Capture, reconcile.Apply:
 		return
 	case reconcile.Adopt:
-		c.edit(p).agreed = f.ledger
+		c.edit(p).agreed, f.foreign = f.ledger, true
 	case reconcile.Forget:
 		c.edit(p).agreed = absent
 	case reconcile.Skip:

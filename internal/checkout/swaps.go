@@ -12,6 +12,7 @@ import (
 
 	"github.com/anchorage-edit/anchorage/internal/api"
 	"github.com/anchorage-edit/anchorage/internal/disk"
+	"github.com/anchorage-edit/anchorage/internal/git"
 	"github.com/anchorage-edit/anchorage/internal/hostapi"
 	"github.com/anchorage-edit/anchorage/internal/schema"
 	"github.com/anchorage-edit/anchorage/internal/tree"
@@ -133,14 +134,36 @@ func (c *Checkout) recoverSwaps() error {
 		}
 		c.finishSwap(swap, name, happened)
 	}
-	// A file with no record was staged and never swapped, since its record comes first.
+	return c.clearUnrecorded(swap)
+}
+
+// clearUnrecorded removes files that were staged and never swapped: a swap's
+// record comes first. A new index knows no records, so it keeps what it finds.
+func (c *Checkout) clearUnrecorded(swap *disk.Root) error {
 	entries, err := swap.List("")
+	if err != nil {
+		return err
+	}
 	for _, entry := range entries {
-		if c.index.swaps[entry.Name] == nil && entry.Name != ".gitignore" {
-			err = errors.Join(err, swap.Remove(entry.Name))
+		if c.index.swaps[entry.Name] != nil || entry.Name == ".gitignore" || entry.Dir {
+			continue
+		}
+		if c.index.progress.Position == nil {
+			content, _, err := swap.Read(entry.Name)
+			if err != nil {
+				return err
+			}
+			dir, err := c.setAside(entry.Name, content)
+			if err != nil {
+				return err
+			}
+			slog.Warn("a file that an earlier attachment displaced was set aside", "directory", dir)
+		}
+		if err := swap.Remove(entry.Name); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // sweepSwaps takes in what programs have written to displaced files, and removes
@@ -185,6 +208,19 @@ func (c *Checkout) sweep(ctx context.Context, swap *disk.Root, name string, stop
 		f = &file{agreed: s.From.Plain()}
 	}
 	content, version, stat, err := c.read(swap, name, s.Path, &file{agreed: s.From.Plain(), conversion: f.conversion})
+	if from := s.From.Plain(); err == nil && version != from && version.IsFile() {
+		// The path may have been forgotten, or its rules changed, since its line endings were converted.
+		if tree.VersionOf(git.Conversion{Text: true}.Clean(content), version.Mode) == from {
+			version = from
+		} else if !f.classified {
+			conversions, err := c.repo.Conversions(ctx, c.git.config, []string{s.Path})
+			if err != nil {
+				return err
+			}
+			content = conversions[s.Path].Clean(content)
+			version = tree.VersionOf(content, version.Mode)
+		}
+	}
 	switch {
 	case err != nil || stat.Dir:
 		return nil // It stays, and detach hands it over.

@@ -39,7 +39,7 @@ func (r *Repo) scratchIndex(dir string) (env []string, original fs.FileInfo, rem
 }
 
 func (r *Repo) indexIs(expected fs.FileInfo) bool {
-	_, locked := r.LockedSince()
+	locked := r.Lock() != nil
 	now, err := os.Stat(r.IndexFile())
 	if expected == nil || err != nil {
 		return !locked && expected == nil && err != nil
@@ -101,7 +101,7 @@ func (r *Repo) resetIndex(ctx context.Context, commit string, paths []string, di
 		return reset([]string{literalPathspecs})
 	}
 	// A command that holds the lock now read the old index, and will write it back.
-	if _, locked := r.LockedSince(); locked {
+	if r.Lock() != nil {
 		return ErrBusy
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 )
 
 // State is where HEAD stands.
@@ -107,16 +106,13 @@ func (r *Repo) RuleFiles(config Config) []string {
 // IndexFile is the path of the index.
 func (r *Repo) IndexFile() string { return filepath.Join(r.gitDir, "index") }
 
-// LockedSince returns when the git command that holds the index took it.
-func (r *Repo) LockedSince() (time.Time, bool) {
+// Lock describes the index's lock file, or is nil if no git command holds it.
+func (r *Repo) Lock() os.FileInfo {
 	if !r.Exists() {
-		return time.Time{}, false
+		return nil
 	}
-	info, err := os.Lstat(r.IndexFile() + ".lock")
-	if err != nil {
-		return time.Time{}, false
-	}
-	return info.ModTime(), true
+	info, _ := os.Lstat(r.IndexFile() + ".lock") // It is nil on any error.
+	return info
 }
 
 // Identity names the repository the same way in each of its clones: by its
