@@ -5,6 +5,7 @@ package main
 import (
 	"cmp"
 	"os"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -42,9 +43,13 @@ func (f *callerFlags) call() (*api.Call, error) {
 		return nil, cli.Usage("--max-result-bytes is from %d to %d", report.MinBytes, report.MaxBytes)
 	}
 	session := cmp.Or(f.session, os.Getenv("ANCHORAGE_SESSION"))
+	host := os.Getenv("ANCHORAGE_HOST")
+	if !utf8.ValidString(session + " " + f.parent + " " + host) {
+		return nil, cli.Usage("a session's id and a host's label must be UTF-8")
+	}
 	return &api.Call{
 		Session: session, Certain: session != "", Parent: f.parent, Sandbox: f.sandbox,
-		Host: os.Getenv("ANCHORAGE_HOST"), MaxResultBytes: f.maxResultBytes,
+		Host: host, MaxResultBytes: f.maxResultBytes,
 	}, nil
 }
 

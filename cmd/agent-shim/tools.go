@@ -4,9 +4,8 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
+	"context"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"unicode/utf8"
@@ -17,7 +16,6 @@ import (
 
 	"github.com/anchorage-edit/anchorage/internal/cli"
 	"github.com/anchorage-edit/anchorage/internal/fault"
-	"github.com/anchorage-edit/anchorage/internal/hashline"
 	"github.com/anchorage-edit/anchorage/internal/hostapi"
 	"github.com/anchorage-edit/anchorage/internal/report"
 	"github.com/anchorage-edit/anchorage/internal/sandbox"
@@ -35,8 +33,8 @@ type toolCommand struct {
 	// positional names the field of each argument. "paths" takes them all.
 	positional     []string
 	numbers, texts [][2]string
-	// finish adds what comes on standard input.
-	finish func(fields) error
+	// finish checks the fields together, and adds what comes on standard input.
+	finish func(context.Context, fields) error
 }
 
 func toolCommands() (commands []*cobra.Command) {
@@ -63,6 +61,7 @@ func toolCommands() (commands []*cobra.Command) {
 		{
 			tool: sandbox.Undo, use: "undo [PATH]", short: "Undo this session's newest change to a file", example: "undo pay.go",
 			args: cobra.MaximumNArgs(1), positional: []string{"path"}, numbers: [][2]string{{"entry", "undo this entry in place of the newest"}},
+			finish: needsOneOf("path", "entry", "name a PATH, or an --entry"),
 		},
 		{
 			tool: sandbox.Claim, use: "claim PATH...", short: "Keep other sessions from changing files or directories", example: "claim pay/ --note 'renaming Total'",
@@ -77,6 +76,7 @@ func toolCommands() (commands []*cobra.Command) {
 		{
 			tool: sandbox.Revert, use: "revert SESSION | --entry N", short: "Undo an entry, or all the work of a session and its descendants", example: "revert --entry 42",
 			args: cobra.MaximumNArgs(1), positional: []string{"session"}, numbers: [][2]string{{"entry", "the entry to undo"}},
+			finish: needsOneOf("session", "entry", "name a SESSION, or an --entry"),
 		},
 	} {
 		commands = append(commands, t.command())
@@ -126,7 +126,7 @@ func (t toolCommand) run(command *cobra.Command, h *here, caller *callerFlags, g
 		}
 	}
 	if t.finish != nil {
-		if err := t.finish(given); fault.From(err) != nil {
+		if err := t.finish(command.Context(), given); fault.From(err) != nil {
 			fmt.Println(report.Plain(fault.From(err), true))
 			return cli.ErrReported
 		} else if err != nil {
@@ -149,56 +149,4 @@ func (t toolCommand) run(command *cobra.Command, h *here, caller *callerFlags, g
 		return cli.ErrReported
 	}
 	return nil
-}
-
-func readInput(limit int) (string, error) {
-	input, err := io.ReadAll(io.LimitReader(os.Stdin, int64(limit)+1))
-	switch {
-	case len(input) > limit:
-		return "", fault.New(fault.TooLarge, "Standard input holds over %d MiB.", limit>>20)
-	case !utf8.Valid(input):
-		return "", fault.New(fault.NotText, "Standard input is not UTF-8.")
-	}
-	return string(input), err
-}
-
-// readJSON adds the fields of the object on standard input to those of the command line.
-func readJSON(given fields) error {
-	input, err := readInput(2 * tree.MaxFileBytes)
-	if err != nil {
-		return err
-	}
-	var object map[string]json.RawMessage
-	if err := json.Unmarshal([]byte(strings.TrimPrefix(input, "\ufeff")), &object); err != nil {
-		return fault.New(fault.BadRequest, "Standard input is not the tool's JSON object: %v.", err)
-	}
-	for name, value := range object {
-		if given[name] != nil {
-			return cli.Usage("%s is given both on the command line and in the JSON", name)
-		}
-		given[name] = value
-	}
-	return nil
-}
-
-func finishEdit(given fields) error {
-	if given["from"] == nil && given["to"] == nil {
-		return readJSON(given)
-	}
-	if given["from"] == nil || given["path"] == nil {
-		return cli.Usage("one replacement needs PATH and --from")
-	}
-	text, err := readInput(hashline.MaxBatchBytes)
-	given["edits"] = []fields{{"op": hashline.Replace, "from": given["from"], "to": given["to"], "text": strings.TrimPrefix(text, "\ufeff")}}
-	delete(given, "from")
-	delete(given, "to")
-	return err
-}
-
-func finishWrite(given fields) (err error) {
-	if given["path"] == nil {
-		return readJSON(given)
-	}
-	given["content"], err = readInput(tree.MaxFileBytes)
-	return err
 }

@@ -4,7 +4,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 
 	"github.com/anchorage-edit/anchorage/internal/api"
 	"github.com/anchorage-edit/anchorage/internal/cli"
-	"github.com/anchorage-edit/anchorage/internal/fault"
 	"github.com/anchorage-edit/anchorage/internal/home"
 )
 
@@ -30,34 +28,33 @@ func main() {
 	os.Exit(cli.Main(root))
 }
 
-// connect returns a client for the operator. It takes the address that this
+// operator returns the operator's connection. It takes the address that this
 // user's coordinator left, but never a token: an agent could then approve itself.
-func connect() (*api.Client, string, error) {
+func operator() (home.Connection, error) {
 	local, _ := home.Local() // Without it, the default address is tried.
 	connection := home.FromEnvironment(home.Connection{URL: local.URL})
 	if connection.Token == "" {
-		return nil, "", errors.New("set ANCHORAGE_TOKEN. The first start of the coordinator printed an admin token; 'coordinator token reset-admin' makes a new one")
+		return connection, errors.New("set ANCHORAGE_TOKEN. The first start of the coordinator printed an admin token; 'coordinator token reset-admin' makes a new one")
 	}
-	client, err := connection.Client()
-	return client, connection.URL, err
+	return connection, nil
 }
 
 // withAdmin makes a command out of one request to the coordinator.
 func withAdmin(run func(ctx context.Context, admin api.AdminServiceClient, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
-		client, url, err := connect()
+		connection, err := operator()
+		if err != nil {
+			return err
+		}
+		client, err := connection.Client()
 		if err != nil {
 			return err
 		}
 		ctx, cancel := context.WithTimeout(command.Context(), requestTimeout)
 		defer cancel()
-		return explain(url, run(ctx, client.Admin, args))
+		if err = run(ctx, client.Admin, args); api.NeverSent(err) {
+			return connection.Unreachable(err)
+		}
+		return err
 	}
-}
-
-func explain(url string, err error) error {
-	if api.NeverSent(err) {
-		return fmt.Errorf("[%s] no coordinator answers at %s: %w", fault.Unavailable, url, err)
-	}
-	return err
 }

@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/anchorage-edit/anchorage/coord"
 	"github.com/anchorage-edit/anchorage/internal/api"
+	"github.com/anchorage-edit/anchorage/internal/cli"
+	"github.com/anchorage-edit/anchorage/internal/sandbox"
 	"github.com/anchorage-edit/anchorage/internal/schema"
 	"github.com/anchorage-edit/anchorage/internal/server"
 )
@@ -30,6 +34,15 @@ func tokenCreateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "create", Short: "Create a token and print it", Args: cobra.NoArgs,
 		Example: "  coordinator token create --role agent --name reviewer --workspace shop --sandbox read-only",
+		PreRunE: func(*cobra.Command, []string) error {
+			if _, refusal := sandbox.Parse(token.Mode); refusal != nil {
+				return cli.Usage("%s", refusal.Message)
+			}
+			if !slices.Contains([]string{coord.RoleAgent, coord.RoleApprover, coord.RoleAuditor, coord.RoleAdmin}, token.Role) {
+				return cli.Usage("--role is agent, approver, auditor or admin")
+			}
+			return nil
+		},
 		RunE: withAdmin(func(ctx context.Context, admin api.AdminServiceClient, _ []string) error {
 			created, err := admin.CreateToken(ctx, token)
 			if err == nil {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/anchorage-edit/anchorage/internal/api"
 	"github.com/anchorage-edit/anchorage/internal/checkout"
-	"github.com/anchorage-edit/anchorage/internal/fault"
 	"github.com/anchorage-edit/anchorage/internal/git"
 	"github.com/anchorage-edit/anchorage/internal/home"
 	"github.com/anchorage-edit/anchorage/internal/tree"
@@ -138,7 +137,7 @@ func open(ctx context.Context, config *checkout.Config) error {
 	defer cancel()
 	opened, err := client.Sync.Open(ctx, &api.OpenRequest{Workspace: config.Workspace})
 	if api.Retryable(err) {
-		return fault.New(fault.Unavailable, "No coordinator answers at %s. Start one with 'coordinator serve', or set ANCHORAGE_URL. (%v)", config.URL, err)
+		return config.Unreachable(err)
 	} else if err != nil {
 		return err
 	}

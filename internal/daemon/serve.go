@@ -60,7 +60,7 @@ func Serve(ctx context.Context, state State) error {
 		connect.WithReadMaxBytes(maxRequestBytes), connect.WithInterceptors(connect.UnaryInterceptorFunc(asCaller)))
 	server := &http.Server{Handler: handler, Protocols: api.HTTP2(), ReadHeaderTimeout: time.Minute}
 	go func() {
-		if err := server.Serve(ownUserOnly{listener}); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(oneUserOnly{listener, os.Getuid()}); !errors.Is(err, http.ErrServerClosed) {
 			slog.Error("the socket failed", "error", err)
 		}
 		stop()
@@ -102,13 +102,16 @@ func asCaller(next connect.UnaryFunc) connect.UnaryFunc {
 	}
 }
 
-// ownUserOnly drops connections from other users, whatever the socket's permissions.
-type ownUserOnly struct{ net.Listener }
+// oneUserOnly drops connections from other users, whatever the socket's permissions.
+type oneUserOnly struct {
+	net.Listener
+	uid int
+}
 
-func (l ownUserOnly) Accept() (net.Conn, error) {
+func (l oneUserOnly) Accept() (net.Conn, error) {
 	for {
 		conn, err := l.Listener.Accept()
-		if err != nil || peerIs(conn.(syscall.Conn), os.Getuid()) {
+		if err != nil || peerIs(conn.(syscall.Conn), l.uid) {
 			return conn, err
 		}
 		_ = conn.Close() // It is told nothing.

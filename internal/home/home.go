@@ -3,6 +3,7 @@ package home
 
 import (
 	"cmp"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/anchorage-edit/anchorage/internal/api"
+	"github.com/anchorage-edit/anchorage/internal/fault"
 )
 
 // Format is the version of every JSON file in a host's state.
@@ -65,6 +67,14 @@ func sameAddress(a, b string) bool {
 
 // Client returns a client of the coordinator.
 func (c Connection) Client() (*api.Client, error) { return api.NewClient(c.URL, c.Token, c.CAFile) }
+
+// Unreachable words the failure of a call that no coordinator answered, with what may mend it.
+func (c Connection) Unreachable(err error) *fault.Error {
+	if distrust, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fault.New(fault.Unavailable, "The certificate at %s is not trusted. For a private CA, set ANCHORAGE_CA_FILE. (%v)", c.URL, distrust.Err)
+	}
+	return fault.New(fault.Unavailable, "No coordinator answers at %s. Start one with 'coordinator serve', or set ANCHORAGE_URL. (%v)", c.URL, err)
+}
 
 func localFile() (string, error) {
 	dir, err := Dir()

@@ -81,13 +81,8 @@ func send[Request any](c *call, rpc func(context.Context, Request) (*api.Result,
 		case err == nil && result.Spent:
 			c.goOnAs(nextID(c.meta.RequestId))
 			continue
-		case err == nil:
-			return result, nil
-		case !inDoubt:
-			if c.cancelled() && c.meta.SandboxPermissions != "" {
-				c.settleLater() // A coordinator that has shut down since may have queued its request.
-			}
-			return nil, err
+		case err == nil || !inDoubt:
+			return result, err
 		}
 		c.unsettled.put(c.identity(), []byte(c.meta.RequestId))
 		c.settleLater()
@@ -111,8 +106,6 @@ func (c *call) goOnAs(id string) {
 // trail is where the shelf says how far the call got under other ids than its first.
 func (c *call) trail() string { return tree.Sum([]byte("trail " + c.firstID)).String() }
 
-func (c *call) cancelled() bool { return errors.Is(c.ctx.Err(), context.Canceled) }
-
 // identity is equal for identical calls by one session.
 func (c *call) identity() string {
 	return tree.Sum(fmt.Appendf(nil, "%q %q %q %x", c.meta.Session, c.request.Tool, c.request.Dir, tree.Sum(c.request.Arguments))).String()
@@ -121,7 +114,7 @@ func (c *call) identity() string {
 // settleLater makes sure that a call which nobody waits for cannot land much
 // later, and takes a cancelled one's request out of the approvers' queue.
 func (c *call) settleLater() {
-	request := &api.SettleRequest{Call: proto.CloneOf(c.meta), Withdraw: c.cancelled()}
+	request := &api.SettleRequest{Call: proto.CloneOf(c.meta), Withdraw: errors.Is(c.ctx.Err(), context.Canceled)}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), settleTimeout)
 	go func() {
 		defer cancel()

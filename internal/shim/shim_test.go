@@ -1,0 +1,82 @@
+package shim
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/anchorage-edit/anchorage/internal/hostapi"
+	"github.com/anchorage-edit/anchorage/internal/sandbox"
+	"github.com/anchorage-edit/anchorage/internal/toolspec"
+)
+
+func TestEveryToolHasAHandler(t *testing.T) {
+	for _, tool := range toolspec.Tools {
+		if tools[tool.Name] == nil {
+			t.Errorf("%s has no handler", tool.Name)
+		}
+	}
+	if len(tools) != len(toolspec.Tools) {
+		t.Errorf("%d handlers for %d tools", len(tools), len(toolspec.Tools))
+	}
+}
+
+func TestPlaceJudgesWhereAPathLeads(t *testing.T) {
+	top, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for link, target := range map[string]string{
+		"tree/out": "../elsewhere/deep", "tree/hook": ".git/hooks/pre-commit", "tree/loop": "loop", "tmp/in": top + "/tree/src", "tmp/out": top,
+	} {
+		if err = os.MkdirAll(filepath.Dir(filepath.Join(top, link)), 0o700); err == nil {
+			err = os.Symlink(target, filepath.Join(top, link))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	c := &call{Host: &Host{root: top + "/tree", home: top + "/tmp/state"}, request: &hostapi.ToolRequest{TempDir: top + "/tmp"}}
+	for name, want := range map[string]struct {
+		leads string
+		needs sandbox.Mode
+	}{
+		"src/../a":                {"tree/a", ""},
+		"../tmp/in/a":             {"tree/src/a", ""},
+		"../tmp/a":                {"tmp/a", sandbox.WorkspaceWrite},
+		"../tree2/a":              {"tree2/a", sandbox.FullAccess},
+		"out/../a":                {"elsewhere/a", sandbox.FullAccess},
+		"missing/../out/a":        {"elsewhere/deep/a", sandbox.FullAccess},
+		"hook":                    {"tree/.git/hooks/pre-commit", sandbox.FullAccess},
+		"../tmp/out/a":            {"a", sandbox.FullAccess},
+		"../tmp/state/token":      {"tmp/state/token", sandbox.FullAccess},
+		"../tmp/repo/.git/config": {"tmp/repo/.git/config", sandbox.FullAccess},
+	} {
+		if p := c.place(name, true); p.refusal != nil || p.absolute != filepath.Join(top, want.leads) || p.needs != want.needs {
+			t.Errorf("%s is placed as %+v, want %+v", name, p, want)
+		}
+	}
+	if p := c.place("loop", true); p.refusal == nil {
+		t.Errorf("a loop is placed as %+v", p)
+	}
+	if p := c.place("hook", false); p.local() || p.relative != "hook" {
+		t.Errorf("the link itself is placed as %+v", p)
+	}
+}
+
+func TestShelfOutlivesItsProcessButNotItsLife(t *testing.T) {
+	dir := t.TempDir()
+	newShelf(dir, time.Hour).put("name", []byte("kept"))
+	if got, ok := newShelf(dir, time.Hour).get("name"); !ok || string(got) != "kept" {
+		t.Errorf("after a restart the shelf has %q", got)
+	}
+	expired := newShelf(dir, -time.Hour)
+	if got, ok := expired.get("name"); ok {
+		t.Errorf("past its life the shelf gives %q", got)
+	}
+	expired.put("other", nil)
+	if got, ok := newShelf(dir, time.Hour).get("name"); ok {
+		t.Errorf("an expired item is still stored: %q", got)
+	}
+}
