@@ -6,6 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+
 	"github.com/anchorage-edit/anchorage/internal/api"
 	"github.com/anchorage-edit/anchorage/internal/fault"
 	"github.com/anchorage-edit/anchorage/internal/sandbox"
@@ -17,9 +20,12 @@ import (
 const (
 	maxReasonBytes = 2000
 	relayTimeout   = 500 * time.Millisecond
-	// maxListedDiffBytes keeps a listing within one message.
-	maxListedDiffBytes = 32 << 20
-	lostDiff           = "\\ This local file's diff is never stored, and was lost in a restart. It returns when the agent sends the call again.\n"
+	// A diff that no coordinator holds takes all of relayTimeout, so many are fetched together.
+	diffsAtOnce = 32
+	// These keep a listing within one message and one call.
+	maxListedBytes = 32 << 20
+	listTimeout    = 5 * time.Second
+	lostDiff       = "\\ This local file's diff is never stored, and was lost in a restart. It returns when the agent sends the call again.\n"
 )
 
 // withApproval runs a job on a request as it stands under the turn: nil if it is gone.
@@ -64,24 +70,30 @@ func (s adminService) ListApprovals(ctx context.Context, _ *api.Empty) (*api.Lis
 	if err != nil {
 		return nil, err
 	}
-	now := time.Now().UnixNano()
+	began := time.Now()
 	all = slices.DeleteFunc(all, func(a *schema.Approval) bool {
-		return a.Outcome != "" || a.Expires <= now || !inScope(ctx, a.Workspace)
+		return a.Outcome != "" || a.Expires <= began.UnixNano() || !inScope(ctx, a.Workspace)
 	})
 	slices.SortFunc(all, func(a, b *schema.Approval) int { return cmp.Compare(a.Created, b.Created) })
-	room := maxListedDiffBytes
-	for i, approval := range all {
-		if room < 0 {
-			all = all[:i] // The rest are listed once these are answered.
-			break
+	response := &api.ListApprovalsResponse{}
+	for some := range slices.Chunk(all, diffsAtOnce) {
+		var fetches errgroup.Group
+		for _, approval := range some {
+			fetches.Go(func() (err error) {
+				approval.Diff, err = s.diffOf(ctx, approval)
+				approval.Fingerprint, approval.Call, approval.RequestId = nil, "", ""
+				return err
+			})
 		}
-		if approval.Diff, err = s.diffOf(ctx, approval); err != nil {
+		if err := fetches.Wait(); err != nil {
 			return nil, err
 		}
-		approval.Fingerprint, approval.Call, approval.RequestId = nil, "", ""
-		room -= len(approval.Diff)
+		response.Approvals = append(response.Approvals, some...)
+		if proto.Size(response) > maxListedBytes || time.Since(began) > listTimeout {
+			break // The rest are listed once these are answered.
+		}
 	}
-	return &api.ListApprovalsResponse{Approvals: all}, nil
+	return response, nil
 }
 
 func (c *Coordinator) diffOf(ctx context.Context, approval *schema.Approval) (string, error) {
@@ -138,27 +150,24 @@ func (s adminService) Decide(ctx context.Context, request *api.DecideRequest) (*
 // expireApprovals logs and removes the requests and grants whose time is over.
 func (c *Coordinator) expireApprovals(ctx context.Context) error {
 	all, err := c.ledger.Approvals(ctx, "")
+	for _, approval := range all {
+		if approval.Expires <= time.Now().UnixNano() && ctx.Err() == nil {
+			err = cmp.Or(c.expire(ctx, approval), err)
+		}
+	}
+	return err
+}
+
+func (c *Coordinator) expire(ctx context.Context, approval *schema.Approval) error {
+	w, err := c.load(ctx, approval.Workspace)
 	if err != nil {
 		return err
 	}
-	for _, approval := range all {
-		if approval.Expires > time.Now().UnixNano() {
-			continue
+	c.relayed.Remove(approval.Id)
+	return w.withApproval(ctx, approval, func(draft *ledger.Draft, current *schema.Approval) error {
+		if current == nil || current.Expires != approval.Expires {
+			return nil
 		}
-		w, err := c.load(ctx, approval.Workspace)
-		if err != nil {
-			return err
-		}
-		c.relayed.Remove(approval.Id)
-		err = w.withApproval(ctx, approval, func(draft *ledger.Draft, current *schema.Approval) error {
-			if current == nil || current.Expires != approval.Expires {
-				return nil
-			}
-			return closeApproval(draft, &ledger.Entry{Principal: current.Principal}, current, "")
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+		return closeApproval(draft, &ledger.Entry{Principal: current.Principal}, current, "")
+	})
 }

@@ -125,7 +125,7 @@ func (c *call) capture(draft *ledger.Draft, request *api.CaptureRequest, saves [
 		if err := draft.Append(entry, changes); err != nil {
 			return err
 		}
-		if err := c.claims.touch(draft, entry.AllPaths(), fromHolder); err != nil {
+		if err := c.claims.touch(c.workspace, draft, entry.AllPaths(), fromHolder); err != nil {
 			return err
 		}
 		landed = entry.Seq

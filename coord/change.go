@@ -97,7 +97,7 @@ func (c *call) attempt(draft *ledger.Draft, spec change, approval *approvalStep,
 		return err
 	}
 	draft.Spend(c.request, a.entry.Seq)
-	return c.claims.touch(draft, paths, c.sharesClaim)
+	return c.claims.touch(c.workspace, draft, paths, c.sharesClaim)
 }
 
 func refuseEach(paths []string, why func(string) *fault.Error) (plan hashline.Plan) {

@@ -25,12 +25,23 @@ type claimBook struct {
 	claims []locks.Claim
 	loaded bool
 	asOf   uint64
+	// fresh means that the copy was read for the current draft, and ahead that
+	// it has renewals which etcd gets only if that draft is committed.
+	fresh, ahead bool
+}
+
+func (b *claimBook) newDraft() {
+	b.loaded = b.loaded && !b.ahead
+	b.fresh, b.ahead = false, false
 }
 
 func (b *claimBook) load(w *workspace, draft *ledger.Draft) (err error) {
+	if b.fresh {
+		return nil
+	}
 	b.asOf = max(w.NewestOf(schema.KindClaim), w.NewestOf(schema.KindRelease))
 	b.claims, err = b.store.Load(draft.Context())
-	b.loaded = err == nil
+	b.loaded, b.fresh = err == nil, err == nil
 	return err
 }
 
@@ -89,32 +100,42 @@ func expiry(ttl time.Duration) int64 {
 
 // touch restarts the time of the holds that an edit of paths falls under. The
 // caller has just checked those paths with against.
-func (b *claimBook) touch(draft *ledger.Draft, paths []string, admits func(*schema.Claim) bool) error {
+func (b *claimBook) touch(w *workspace, draft *ledger.Draft, paths []string, admits func(*schema.Claim) bool) error {
+	due := func(hold *schema.Claim_Hold) bool {
+		under := func(path string) bool { return locks.Overlap(hold.Path, path) }
+		return hold.Expires < time.Now().Add(ttlOf(hold)).UnixNano() && slices.ContainsFunc(paths, under)
+	}
+	needsRenewal := func(claim locks.Claim) bool { return admits(claim.Claim) && slices.ContainsFunc(claim.Holds, due) }
+	if !slices.ContainsFunc(b.claims, needsRenewal) {
+		return nil
+	}
+	// A claim is written whole, and an old copy would take back the renewals of its other holds.
+	if err := b.load(w, draft); err != nil {
+		return err
+	}
 	written := 0
 	for _, claim := range b.claims {
-		if !admits(claim.Claim) || written == maxClaimWrites {
+		if written == maxClaimWrites || !needsRenewal(claim) {
 			continue
 		}
-		renewed := false
-		for _, hold := range claim.Holds {
-			ttl := time.Duration(hold.TtlSeconds) * time.Second
-			under := func(path string) bool { return locks.Overlap(hold.Path, path) }
-			if hold.Expires < time.Now().Add(ttl).UnixNano() && slices.ContainsFunc(paths, under) {
-				hold.Expires, renewed = expiry(ttl), true
-			}
-		}
-		if !renewed {
-			continue
-		}
-		b.loaded, written = false, written+1 // The copy is ahead of etcd until the draft is committed.
 		if claim.Keeper == "" {
 			if _, err := b.store.Keep(draft.Context(), claim.Session, ""); err != nil {
 				return err
 			}
 		}
+		for _, hold := range claim.Holds {
+			if due(hold) {
+				hold.Expires = expiry(ttlOf(hold))
+			}
+		}
+		b.ahead, written = true, written+1
 		if err := b.store.Update(draft, claim); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func ttlOf(hold *schema.Claim_Hold) time.Duration {
+	return time.Duration(hold.TtlSeconds) * time.Second
 }

@@ -22,7 +22,9 @@ const (
 	defaultClaimTTL = 5 * time.Minute
 	maxNoteBytes    = 500
 	// maxClaimBytes bounds the paths and notes of one holder.
-	maxClaimBytes = 48 << 10
+	maxClaimBytes = 64 << 10
+	// holdBytes is what a hold stores besides its path and note.
+	holdBytes = 24
 )
 
 // sharesClaim reports whether the claim is the caller's or an ancestor's.
@@ -53,7 +55,7 @@ func checkClaim(request *api.ClaimRequest) (time.Duration, error) {
 func checkClaimSize(paths []string, note string) error {
 	size := 0
 	for _, path := range paths {
-		size += len(path) + len(note)
+		size += len(path) + len(note) + holdBytes
 	}
 	if size > maxClaimBytes {
 		return fault.New(fault.TooLarge, "That is too many paths for one session. Claim their directory.")
@@ -86,7 +88,12 @@ func (s toolService) Claim(ctx context.Context, request *api.ClaimRequest) (*api
 }
 
 func (c *call) grant(draft *ledger.Draft, paths []string, note string, ttl time.Duration) error {
-	c.claims.loaded = false
+	if err := c.stillAdmitted(draft.Context()); err != nil {
+		return err
+	}
+	if err := c.claims.load(c.workspace, draft); err != nil {
+		return err
+	}
 	refusals, err := c.claims.against(c.workspace, draft, paths, c.sharesClaim)
 	if err != nil {
 		return err
@@ -97,7 +104,10 @@ func (c *call) grant(draft *ledger.Draft, paths []string, note string, ttl time.
 		}
 	}
 	claim := &schema.Claim{Session: c.meta.Session, Principal: c.author.Principal, Host: c.meta.Host, Checkout: c.meta.Checkout, Keeper: c.meta.Keeper}
-	all := slices.Clone(paths)
+	var all []string
+	for _, path := range paths {
+		all = append(all, path+note)
+	}
 	for _, held := range c.claims.claims {
 		for _, hold := range held.Holds {
 			if held.Session == claim.Session && held.Keeper == claim.Keeper && !slices.Contains(paths, hold.Path) {
@@ -126,9 +136,10 @@ func listPaths(paths []string) string {
 	return strings.Join(names, ", ")
 }
 
-// release ends the holds that chosen picks, logs that with entry, and returns their paths.
-func (w *workspace) release(ctx context.Context, entry *ledger.Entry, chosen func(*schema.Claim, *schema.Claim_Hold) bool) ([]string, error) {
-	err := w.submit(ctx, job{alone: true, run: func(draft *ledger.Draft) error {
+// release ends the holds that chosen picks, logs that with entry, and returns
+// their paths. If it ends any, it spends request, which may be empty.
+func (w *workspace) release(ctx context.Context, request string, entry *ledger.Entry, chosen func(*schema.Claim, *schema.Claim_Hold) bool) ([]string, error) {
+	err := w.submit(ctx, job{request: request, alone: true, run: func(draft *ledger.Draft) error {
 		claims, err := w.claims.store.Load(draft.Context())
 		if err != nil {
 			return err
@@ -149,8 +160,14 @@ func (w *workspace) release(ctx context.Context, entry *ledger.Entry, chosen fun
 				}
 			}
 		}
+		if request != "" {
+			draft.RequireUnspent(request)
+		}
 		if entry.Paths = loggedPaths(released); len(released) == 0 {
 			return nil
+		}
+		if request != "" {
+			draft.Spend(request, draft.Seq()+1)
 		}
 		return draft.Append(entry, nil)
 	}})
@@ -163,7 +180,7 @@ func (w *workspace) release(ctx context.Context, entry *ledger.Entry, chosen fun
 func (s toolService) Release(ctx context.Context, request *api.ClaimRequest) (*api.Result, error) {
 	return s.gate(ctx, request.Call, use{tool: sandbox.Release, paths: request.Paths}, func(c *call) (*api.Result, error) {
 		entry := c.entry(schema.KindRelease)
-		released, err := c.release(c.ctx, entry, func(claim *schema.Claim, hold *schema.Claim_Hold) bool {
+		released, err := c.release(c.ctx, c.request, entry, func(claim *schema.Claim, hold *schema.Claim_Hold) bool {
 			named := func(path string) bool {
 				return tree.Within(strings.TrimSuffix(hold.Path, "/"), strings.TrimSuffix(path, "/"))
 			}
@@ -197,17 +214,27 @@ func (s adminService) BreakClaim(ctx context.Context, request *api.BreakClaimReq
 	if request.Path == "" {
 		return nil, fault.New(fault.BadRequest, "Name the claimed path.")
 	}
-	entry := &ledger.Entry{Kind: schema.KindRelease, Principal: tokenOf(ctx).Name, Detail: "Broken by an approver."}
-	traced(ctx, entry)
-	released, err := w.release(ctx, entry, func(claim *schema.Claim, hold *schema.Claim_Hold) bool {
-		if !locks.Overlap(hold.Path, request.Path) {
-			return false
-		}
-		entry.Session, entry.Host = claim.Session, claim.Host
-		return true
-	})
-	if err == nil && len(released) == 0 {
-		err = fault.New(fault.NotFound, "Nobody has claimed %s.", tree.Show(request.Path))
+	claims, err := w.claims.store.Load(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return &api.Empty{}, err
+	overlaps := func(hold *schema.Claim_Hold) bool { return locks.Overlap(hold.Path, request.Path) }
+	claims = slices.DeleteFunc(claims, func(claim locks.Claim) bool { return !slices.ContainsFunc(claim.Holds, overlaps) })
+	if len(claims) == 0 {
+		return nil, fault.New(fault.NotFound, "Nobody has claimed %s.", tree.Show(request.Path))
+	}
+	// Each holder gets an entry of its own.
+	for _, broken := range claims {
+		entry := &ledger.Entry{
+			Kind: schema.KindRelease, Principal: tokenOf(ctx).Name, Session: broken.Session, Host: broken.Host, Detail: "Broken by an approver.",
+		}
+		traced(ctx, entry)
+		_, err := w.release(ctx, "", entry, func(claim *schema.Claim, hold *schema.Claim_Hold) bool {
+			return claim.Session == broken.Session && claim.Keeper == broken.Keeper && overlaps(hold)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return &api.Empty{}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -37,6 +38,20 @@ type job struct {
 	ctx    context.Context
 	queued time.Time
 	done   chan error
+}
+
+var errPanicked = errors.New("the coordinator failed while checking this call")
+
+// attempt confines a panic to its call. The caller's retries would otherwise
+// bring down every coordinator in turn.
+func (j *job) attempt(draft *ledger.Draft) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			slog.ErrorContext(j.ctx, "a call panicked", "cause", cause, "stack", string(debug.Stack()))
+			err = errPanicked
+		}
+	}()
+	return j.run(draft)
 }
 
 // repeated is the error of a job whose request id was spent before.
@@ -93,13 +108,18 @@ func (c *committer) run() {
 	}
 }
 
-// wait gathers jobs whose callers still wait, and reports false on shutdown.
+// gather keeps the queued jobs whose callers still wait.
+func (c *committer) gather() {
+	for len(c.pending) < maxQueued && len(c.jobs) > 0 {
+		c.pending = append(c.pending, <-c.jobs)
+	}
+	c.pending = slices.DeleteFunc(c.pending, abandoned)
+}
+
+// wait returns once there is a job, and reports false on shutdown.
 func (c *committer) wait() bool {
 	for c.ctx.Err() == nil {
-		for len(c.pending) < maxQueued && len(c.jobs) > 0 {
-			c.pending = append(c.pending, <-c.jobs)
-		}
-		if c.pending = slices.DeleteFunc(c.pending, abandoned); len(c.pending) > 0 {
+		if c.gather(); len(c.pending) > 0 {
 			return true
 		}
 		var idle <-chan time.Time
@@ -135,7 +155,9 @@ func (c *committer) commitGroup(ctx context.Context) error {
 			return err
 		}
 		c.current = true
+		c.gather() // What came while others had the turn shares this one.
 	}
+	c.claims.newDraft()
 	began, draft := time.Now(), c.Draft(ctx)
 	first := draft.Seq() + 1
 	group, intact := c.fill(draft)
@@ -168,10 +190,10 @@ func (c *committer) fill(draft *ledger.Draft) (group []*job, intact bool) {
 			break
 		}
 		writes := draft.Writes()
-		if err := j.run(draft); err != nil {
+		if err := j.attempt(draft); err != nil {
 			j.done <- err
 			c.pending = slices.Delete(c.pending, n, n+1)
-			if draft.Writes() != writes {
+			if draft.Writes() != writes || errors.Is(err, errPanicked) {
 				return nil, false
 			}
 			continue

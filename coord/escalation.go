@@ -49,13 +49,18 @@ type approvalStep struct {
 // result only if the call ends without a grant. No turn is held between runs.
 func (c *call) commitApproved(arguments proto.Message, alone bool, run func(*ledger.Draft, *approvalStep) error) (*api.Result, error) {
 	if !c.ask {
-		return nil, c.submit(c.ctx, job{request: c.request, alone: alone, run: func(draft *ledger.Draft) error { return run(draft, nil) }})
+		return nil, c.submit(c.ctx, job{request: c.request, alone: alone, run: func(draft *ledger.Draft) error {
+			if err := c.stillAdmitted(draft.Context()); err != nil {
+				return err
+			}
+			return run(draft, nil)
+		}})
 	}
 	raw, err := proto.MarshalOptions{Deterministic: true}.Marshal(arguments)
 	if err != nil {
 		return nil, err
 	}
-	step := &approvalStep{call: c, key: tree.Sum(fmt.Appendf(raw, "%q", []string{c.ID(), c.author.Principal, c.author.Session, c.tool})).String()}
+	step := &approvalStep{call: c, key: tree.Sum(fmt.Appendf(raw, "%q", []string{c.ID(), c.author.Principal, c.author.Session, c.tool, string(c.needs)})).String()}
 	deadline := time.Now().Add(min(c.coordinator.config.ApprovalWait, MaxApprovalWait))
 	if end, ok := c.ctx.Deadline(); ok && end.Add(-answerMargin).Before(deadline) {
 		deadline = end.Add(-answerMargin)
@@ -70,6 +75,8 @@ func (c *call) commitApproved(arguments proto.Message, alone bool, run func(*led
 	for {
 		err := c.submit(c.ctx, job{request: c.request, alone: true, run: func(draft *ledger.Draft) error {
 			step.waitFor, step.denied, step.granted = nil, nil, false
+			// A copy of a call that has landed or was cancelled must not ask anyone.
+			draft.RequireUnspent(c.request)
 			return run(draft, step)
 		}})
 		switch {

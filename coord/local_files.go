@@ -20,6 +20,9 @@ func (s toolService) gateLocal(ctx context.Context, request *api.AdmitRequest, d
 	if refusal != nil || needs == "" {
 		return nil, fault.New(fault.BadRequest, "needs must be a sandbox mode.")
 	}
+	if err := checkLabel("A tool's name", request.Tool, maxLabel); err != nil {
+		return nil, err
+	}
 	return s.gate(ctx, request.Call, use{tool: request.Tool, paths: request.Paths, needs: needs}, do)
 }
 

@@ -27,6 +27,8 @@ type family struct {
 	lineage []string
 	// mode is the narrowest of the token's, the session's own and every ancestor's.
 	mode sandbox.Mode
+	// asOf is the newest session entry that was known when all this was found.
+	asOf uint64
 }
 
 // joinSession records the caller's session if it is new or has changed, and finds its family.
@@ -42,6 +44,7 @@ func (c *call) joinSession() error {
 		}
 		return nil
 	}
+	c.asOf = c.NewestOf(schema.KindSession)
 	session, changed, err := c.session(c.ctx)
 	if changed && err == nil {
 		if err = c.submit(c.ctx, job{alone: true, run: c.recordSession}); err == nil {
@@ -54,6 +57,29 @@ func (c *call) joinSession() error {
 		return err
 	}
 	return c.findFamily(c.ctx, session, &c.family)
+}
+
+// stillAdmitted repeats the gate under the turn, where it sees what other
+// coordinators have recorded of the session and its ancestors.
+func (c *call) stillAdmitted(ctx context.Context) error {
+	if c.meta.Session == "" || c.NewestOf(schema.KindSession) == c.asOf {
+		return nil
+	}
+	session, _, err := c.session(ctx)
+	if err != nil {
+		return err
+	}
+	now := family{mode: c.mode}
+	if err := c.findFamily(ctx, session, &now); err != nil {
+		return err
+	}
+	if refusal := sandbox.CheckClass(c.tool, now.parent != ""); refusal != nil {
+		return refusal
+	}
+	if _, denial := sandbox.Gate(c.tool, now.mode, c.needs, sandbox.Request{}); denial != nil {
+		return denial
+	}
+	return nil
 }
 
 // session returns the caller's record as it should be, and whether that is not how it is stored.

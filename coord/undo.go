@@ -202,9 +202,10 @@ func (c *call) reversal(kind string, arguments proto.Message, held []string, cho
 }
 
 func heldIn(held []string) func(string) *fault.Error {
-	slices.Sort(held)
+	held = slices.Sorted(slices.Values(held))
+	isHeld := func(path string) bool { _, found := slices.BinarySearch(held, path); return found }
 	return func(path string) *fault.Error {
-		if _, found := slices.BinarySearch(held, path); !found {
+		if !isHeld(path) && !slices.ContainsFunc(slices.Collect(tree.Parents(path)), isHeld) {
 			return nil
 		}
 		return fault.New(fault.Held, "This checkout holds a change to it. agent-shim status says why, and what clears it.")

@@ -26,6 +26,11 @@ func (s toolService) Edit(ctx context.Context, request *api.EditRequest) (*api.R
 		if refusal := hashline.CheckSize(items); refusal != nil {
 			return nil, refusal
 		}
+		for _, item := range request.Edits {
+			if err := checkLabel("A refusal's code", item.Refused.GetCode(), maxLabel); err != nil {
+				return nil, err
+			}
+		}
 		records, err := c.Records(c.ctx, hashline.Keys(items))
 		if err != nil {
 			return nil, err

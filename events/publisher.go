@@ -31,6 +31,8 @@ type Publisher struct {
 	workspace *ledger.Workspace
 	stream    jetstream.Stream
 	last      uint64
+	// reconnects is the connection's count when last was found.
+	reconnects uint64
 }
 
 // Publisher returns the publisher of a workspace.
@@ -42,8 +44,10 @@ func (b *Bus) Publisher(workspace *ledger.Workspace) *Publisher {
 // the caller knows nobody else to have published, or 0.
 func (p *Publisher) Publish(ctx context.Context, first, upto uint64) (err error) {
 	if !p.bus.conn.IsConnected() {
-		p.stream = nil // The server may come back without its last messages.
 		return nats.ErrDisconnected
+	}
+	if reconnects := p.bus.conn.Stats().Reconnects; reconnects != p.reconnects {
+		p.stream, p.reconnects = nil, reconnects // The server may have come back without its last messages.
 	}
 	if p.stream != nil && p.last >= upto {
 		return nil
@@ -84,7 +88,8 @@ func (p *Publisher) sendUpto(ctx context.Context, upto uint64) error {
 			if err != nil {
 				return err
 			}
-			if acks[i], err = p.bus.js.PublishMsgAsync(msg, jetstream.WithExpectLastSequence(entry.Seq-1)); err != nil {
+			acks[i], err = p.bus.js.PublishMsgAsync(msg, jetstream.WithExpectStream(p.streamName()), jetstream.WithExpectLastSequence(entry.Seq-1))
+			if err != nil {
 				return err
 			}
 		}

@@ -73,6 +73,9 @@ func encodeContent(raw []byte, baseDigest tree.Digest, base *content) *schema.Bl
 func (w *Workspace) Upload(ctx context.Context, all []Packed) error {
 	blobs := make(map[tree.Digest]*schema.Blob, len(all))
 	for _, p := range all {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		if p.Size > tree.MaxFileBytes {
 			return fault.New(fault.TooLarge, "A file holds at most %d MiB.", tree.MaxFileBytes>>20)
 		}

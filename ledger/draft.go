@@ -8,6 +8,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/anchorage-edit/anchorage/internal/fault"
 	"github.com/anchorage-edit/anchorage/internal/hashline"
 	"github.com/anchorage-edit/anchorage/internal/schema"
 	"github.com/anchorage-edit/anchorage/internal/tree"
@@ -21,6 +22,12 @@ const (
 	inlineEntryBytes = 32 << 10
 	// spareOps is kept free for the last call that joins a draft.
 	spareOps = 24
+	// maxEntryBytes is more than any call needs. An entry that etcd refused
+	// would fail every transaction that it joined.
+	maxEntryBytes = 192 << 10
+	// maxHeldBytes bounds the content that a draft keeps in memory, since a
+	// small delta can stand for a large file.
+	maxHeldBytes = 64 << 20
 )
 
 // Why a commit can fail without having written anything.
@@ -45,6 +52,7 @@ type Draft struct {
 	receipts []string
 	writes   map[string]clientv3.Op
 	bytes    int
+	held     int
 }
 
 // Draft begins a transaction on top of the entries that the handle knows.
@@ -70,12 +78,25 @@ func (d *Draft) Base() *schema.Base { return d.base }
 func (d *Draft) Writes() int { return len(d.writes) }
 
 // Full reports whether another call might not fit in the transaction.
-func (d *Draft) Full() bool { return len(d.writes) > txnOps-spareOps || d.bytes > txnBytes/2 }
+func (d *Draft) Full() bool {
+	return max(len(d.writes), len(d.receipts)) > txnOps-spareOps || d.bytes > txnBytes/2 || d.held > maxHeldBytes
+}
 
 // Include adds a write to key. A later write to the same key takes its place.
 func (d *Draft) Include(key string, op clientv3.Op) {
 	d.writes[key] = op
-	d.bytes += len(key) + len(op.ValueBytes())
+	d.bytes += opBytes(op)
+}
+
+func opBytes(op clientv3.Op) int {
+	bytes := 2*len(op.KeyBytes()) + len(op.ValueBytes())
+	if op.IsTxn() {
+		_, then, _ := op.Txn()
+		for _, inner := range then {
+			bytes += opBytes(inner)
+		}
+	}
+	return bytes
 }
 
 // Append numbers an entry and adds it, with changes in path order.
@@ -98,6 +119,9 @@ func (d *Draft) Append(entry *Entry, changes []hashline.Change) error {
 		entry.Changes, entry.Manifest = nil, manifest
 		value = encode(entry)
 	}
+	if len(value) > maxEntryBytes {
+		return fault.New(fault.TooLarge, "The call's entry would hold more than %d KiB.", maxEntryBytes>>10)
+	}
 	if err := d.addContent(changes); err != nil {
 		return err
 	}
@@ -107,6 +131,7 @@ func (d *Draft) Append(entry *Entry, changes []hashline.Change) error {
 	d.entries, d.head = append(d.entries, entry), positionOf(entry)
 	d.Include(d.w.entryKey(entry.Seq), clientv3.OpPut(d.w.entryKey(entry.Seq), value))
 	for i, c := range changes {
+		d.held += len(c.Content)
 		d.Add(hashline.Revision{Change: c, Author: entry.Author(), Seq: entry.Seq, Previous: stored[i].Previous, Kind: entry.Kind})
 	}
 	if entry.MovesBase() {
@@ -157,7 +182,6 @@ func (d *Draft) addContent(changes []hashline.Change) error {
 		if !staged {
 			put := d.w.blobs().put(c.After.Digest, blob)
 			d.Include(put.key, put.op)
-			d.bytes += put.bytes
 		}
 	}
 	return nil

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -33,10 +34,17 @@ func (w *Workspace) receipt(seq uint64) string {
 	return encode(&schema.Receipt{Seq: seq, Expires: w.now().Add(receiptLife).UnixNano()})
 }
 
+// RequireUnspent makes the draft's commit depend on a request id that it does not use up.
+func (d *Draft) RequireUnspent(id string) {
+	if !slices.Contains(d.receipts, id) {
+		d.receipts = append(d.receipts, id)
+	}
+}
+
 // Spend uses up a request id with the draft. seq is the entry that carries the
 // request out, or 0 if none does.
 func (d *Draft) Spend(id string, seq uint64) {
-	d.receipts = append(d.receipts, id)
+	d.RequireUnspent(id)
 	d.Include(d.w.receiptKey(id), clientv3.OpPut(d.w.receiptKey(id), d.w.receipt(seq)))
 }
 

@@ -19,7 +19,8 @@ func (w *Workspace) Session(ctx context.Context, id string) (*schema.Session, er
 	if session, ok := w.sessions.Get(key); ok {
 		return session, nil
 	}
-	before := w.NewestOf(schema.KindSession)
+	// A handle that has yet to load may skip, by a checkpoint, the entry that outdates the answer.
+	following, before := w.Seq() > 0, w.NewestOf(schema.KindSession)
 	session := &schema.Session{}
 	if _, err := w.get(ctx, w.sessionKey(id), session); errors.Is(err, ErrNotFound) {
 		session = nil
@@ -28,7 +29,7 @@ func (w *Workspace) Session(ctx context.Context, id string) (*schema.Session, er
 	}
 	w.mu.RLock()
 	defer w.mu.RUnlock()
-	if w.newest[schema.KindSession] == before {
+	if following && w.newest[schema.KindSession] == before {
 		w.sessions.Put(key, session, 4*len(id))
 	}
 	return session, nil

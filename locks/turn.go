@@ -24,6 +24,7 @@ type Turn struct {
 	created int64
 	held    bool
 	wanted  bool
+	looked  time.Time
 }
 
 // For returns the turn of a workspace, whose id holds no slash.
@@ -91,7 +92,7 @@ func (t *Turn) look(ctx context.Context, ops ...clientv3.Op) (queued bool, err e
 		return false, err
 	}
 	places := response.Responses[len(ops)].GetResponseRange().Kvs
-	t.held, t.wanted = false, len(places) > 1
+	t.held, t.wanted, t.looked = false, len(places) > 1, time.Now()
 	for i, place := range places {
 		if string(place.Key) == t.key {
 			t.created, t.held = place.CreateRevision, i == 0
@@ -107,8 +108,9 @@ func (t *Turn) Yield(ctx context.Context) {
 	case <-t.stirred:
 		t.Reconsider(ctx)
 	default:
-		if t.wanted {
-			t.Release()
+		// A busy holder polls too, or one missed event would starve a waiter.
+		if t.wanted || time.Since(t.looked) > pollEvery {
+			t.Reconsider(ctx)
 		}
 	}
 }
