@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -23,11 +24,20 @@ import (
 // maxDisplaced is how many replaced versions an old buffer is compared with.
 const maxDisplaced = 8
 
+const (
+	unwritable = "it cannot be written: "
+	// writeAgain spaces out attempts at such a path, since each stages and flushes a file.
+	writeAgain = 2 * time.Second
+)
+
+func (f *file) unwritable() bool { return strings.HasPrefix(f.note, unwritable) }
+
 // applyAll puts the workspace's version of each path on the disk, where the disk has no change of its own.
 func (c *Checkout) applyAll(ctx context.Context, g goal) error {
 	began := time.Now()
+	retry := !g.background() || time.Since(c.pace.failedWrite) > writeAgain
 	behind := func(_ string, f *file) bool {
-		return f.agreed != f.ledger && (f.hold == reconcile.NotHeld || f.disk == f.ledger)
+		return f.agreed != f.ledger && (f.hold == reconcile.NotHeld || f.disk == f.ledger) && (retry || !f.unwritable())
 	}
 	paths, err := c.decide(ctx, reconcile.Apply, behind)
 	if err != nil {
@@ -107,7 +117,7 @@ func (c *Checkout) apply(ctx context.Context, paths []string) error {
 			s.err = c.swapIn(swap, s)
 		}
 		if s.err != nil {
-			c.files[s.Path].note = "it cannot be written: " + s.err.Error()
+			c.files[s.Path].note, c.pace.failedWrite = unwritable+s.err.Error(), time.Now()
 		}
 	}
 	return nil

@@ -45,7 +45,7 @@ func (c *Checkout) classify(ctx context.Context, paths []string) error {
 			f.place, f.note = reconcile.Ignored, onceIgnored
 		case !ignored[p]:
 			f.shared = false
-		case c.paused != "" && f.ledger.Exists() && !f.private: // Another branch's rules have no say over the workspace's files.
+		case c.paused != "" && f.agreed.Exists() && !f.private: // Another branch's rules have no say over the workspace's files.
 		case !f.shared:
 			f.place, f.private = reconcile.Ignored, true
 		}

@@ -105,7 +105,7 @@ func (c *Checkout) headMoved(ctx context.Context) (moved *headMove, paused strin
 	case c.git.standing == behind:
 		return nil, "", c.caughtUp(ctx, known, head)
 	case c.git.standing == ahead && c.config.ReadOnly && (base != "" || known != ""):
-		return nil, "HEAD is ahead of the workspace, and this checkout's token is read-only. Go back with: git reset --soft " + cmp.Or(base, known), nil
+		return nil, "HEAD is ahead of the workspace, and this checkout's token is read-only. Go back with: git reset " + cmp.Or(base, known), nil
 	case c.git.standing == ahead && c.config.ReadOnly:
 		c.setHead(head)
 		return nil, "", nil
@@ -127,7 +127,7 @@ func (c *Checkout) headMoved(ctx context.Context) (moved *headMove, paused strin
 	case c.repo.Has(ctx, base) && base != "":
 		known = base
 	}
-	return nil, fmt.Sprintf("HEAD is at %.12s, which does not continue the workspace's commits. Go back, keeping your files, with: git reset --soft %s", head, known), nil
+	return nil, fmt.Sprintf("HEAD is at %.12s, which does not continue the workspace's commits. Go back, keeping your files, with: git reset %s", head, known), nil
 }
 
 // addHidden makes the first commit of a workspace bring the files that a sparse

@@ -13,7 +13,7 @@ import (
 	"github.com/anchorage-edit/anchorage/internal/tree"
 )
 
-// ErrObstructed means that a directory, or a file above the path, is in the way.
+// ErrObstructed means that a directory or a socket, or a file above the path, is in the way.
 var ErrObstructed = errors.New("a local file or directory is in its way")
 
 // Stage writes a new file or symlink under name, and returns its inode. If it is
@@ -91,7 +91,7 @@ func (r *Root) Remove(name string) error { return unix.Unlinkat(r.fd, name, 0) }
 // Create moves the staged file to p, unless something is there. It reports whether it did.
 func (r *Root) Create(swap *Root, staged, p string) (bool, error) {
 	err := r.in(p, true, func(dir int, name string) error {
-		if s, err := statAt(dir, name); err == nil && s.Dir && !r.removeIfHollow(p) {
+		if s, err := statAt(dir, name); err == nil && s.Mode == tree.Absent && (!s.Dir || !r.removeIfHollow(p)) {
 			return ErrObstructed
 		}
 		return renameNoReplace(swap.fd, staged, dir, name)

@@ -158,18 +158,22 @@ func conversionOf(attributes map[string]string, config Config) Conversion {
 var crlf, lf = []byte("\r\n"), []byte("\n")
 
 // looksBinary is git's test for automatic conversion: a NUL, a lone CR, or
-// over one control character in 128.
+// over one control character for 128 printable ones. A final ^Z does not count.
 func looksBinary(content []byte) bool {
-	control := 0
+	content = bytes.TrimSuffix(content, []byte{0x1a})
+	control, printable := 0, 0
 	for i, b := range content {
 		switch {
 		case b == 0, b == '\r' && (i+1 == len(content) || content[i+1] != '\n'):
 			return true
-		case b == 127, b < ' ' && !strings.ContainsRune("\b\t\n\f\r\x1b", rune(b)):
+		case b == '\r', b == '\n':
+		case b == 127, b < ' ' && !strings.ContainsRune("\b\t\f\x1b", rune(b)):
 			control++
+		default:
+			printable++
 		}
 	}
-	return (len(content)-control)>>7 < control
+	return printable>>7 < control
 }
 
 // Alters reports whether Clean would change content.

@@ -43,15 +43,14 @@ func TestAPullReachesEveryCheckout(t *testing.T) {
 	follows(origin.Git("rev-parse", "HEAD"), two, one)
 
 	fleet := with(ten, 2, "fleet")
+	two.Put("a", fleet)
 	for i, pull := range []string{
 		"git stash -q; git pull -q; git stash pop -q",
 		"git stash -q; agent-shim sync || true; git pull -q; agent-shim sync || true; git stash pop -q",
 		"git pull -q --rebase --autostash",
+		"git fetch -q; git reset -q --hard origin/main; agent-shim sync && exit 1; agent-shim sync --restore",
 	} {
 		t.Log(pull)
-		if i == 0 {
-			two.Put("a", fleet)
-		}
 		sync(two, one)
 		line := fmt.Sprintln("upstream", i)
 		origin.Put("a", origin.Get("a")+line)
@@ -119,4 +118,34 @@ func TestUsersGitNeverFindsTheIndexLocked(t *testing.T) {
 		t.Fatal(message)
 	}
 	follows(one.Git("rev-parse", "HEAD"), two)
+}
+
+func TestTheSecondOfTwoHandMadeCommitsPauses(t *testing.T) {
+	one, two := start(t).Pair(files{"a": ten, "b": ten}, true)
+	two.Kill()
+	sh(two, "echo two >>b; git commit -qam Two")
+	sh(one, "echo one >>a; git commit -qam One; agent-shim sync")
+	if out := two.TryShim("", "sync"); out.Status != 1 {
+		t.Fatalf("sync: %+v", out)
+	}
+	_, advice, _ := strings.Cut(two.Status().Paused, "with: ")
+	sh(two, advice)
+	sync(two, one)
+	same(one, two)
+	one.Has("a", ten+"one\n")
+	one.Has("b", ten+"two\n")
+	two.Shim("commit", "-m", "Two again")
+	follows(two.Git("rev-parse", "HEAD"), one, two)
+}
+
+func TestWorkOnASideBranchUndoesNothing(t *testing.T) {
+	one, two := start(t).Pair(files{"a": ten, "b": "b\n"}, true)
+	sh(one, "echo fleet >>a; echo new >new; echo notes >notes; rm b")
+	sync(one, two)
+	sh(two, "git switch -qc side; echo notes >.gitignore; git add -A; git commit -qm Side; agent-shim sync || true; git switch -q main")
+	holds(two, "a", "b", "new")
+	sh(two, "agent-shim sync --restore; echo more >>notes")
+	sync(two, one)
+	same(one, two)
+	one.Has("a", ten+"fleet\n")
 }

@@ -116,7 +116,7 @@ func TestPauses(t *testing.T) {
 		{"git switch -q side", "git switch main", "git switch -q main"},
 		{"git switch -q --detach", "git switch main", "git switch -q main"},
 		{"git merge -q --no-ff --no-commit side", "git merge --abort", "git merge --abort"},
-		{"git commit -q --amend -m Other", "git reset --soft", "git reset -q --soft origin/main"},
+		{"git commit -q --amend -m Other", "git reset", "git reset -q origin/main"},
 		{"GIT_INDEX_FILE=.git/unmerged git read-tree -i -m main side clash; mv .git/unmerged .git/index", "unmerged", "git reset -q"},
 	} {
 		t.Log(step.leave)
@@ -136,4 +136,32 @@ func TestPauses(t *testing.T) {
 		two.Has("news", news)
 		one.Has("a", ten)
 	}
+}
+
+func TestProgramsThatKeepUndoingEachOtherAreHeld(t *testing.T) {
+	one, two := start(t).Pair(files{"run": ten}, false)
+	for range 5 {
+		sh(one, "chmod +x run")
+		if one.TryShim("", "sync").Status != 0 {
+			break
+		}
+		sh(two, "agent-shim sync; chmod -x run; agent-shim sync")
+		sync(one)
+	}
+	holds(one, "run")
+}
+
+func TestACaptureWaitsForAClaim(t *testing.T) {
+	one, two := start(t).Pair(files{"a": ten}, false)
+	holder := one.Agent()
+	holder.Call("claim", map[string]any{"paths": []string{"a"}}).OK()
+	two.Put("a", ten+"two\n")
+	if out := two.TryShim("", "sync"); out.Status != 1 || !strings.Contains(out.Stdout+out.Stderr, "claim") {
+		t.Fatalf("sync: %+v", out)
+	}
+	one.Put("a", "one\n"+ten)
+	sync(one)
+	two.Has("a", ten+"two\n")
+	holder.Call("release", map[string]any{"paths": []string{"a"}}).OK()
+	one.Sees("a", "one\n"+ten+"two\n")
 }

@@ -1,9 +1,13 @@
 package checkouts
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/anchorage-edit/anchorage/internal/fleettest"
 )
 
 func TestWhatWasIgnoredStaysLocal(t *testing.T) {
@@ -131,4 +135,32 @@ func TestAPathOutsideASparseCheckoutIsNoDeletion(t *testing.T) {
 	sparse.Has("in/a", gone)
 	full.Has("in/a", ten)
 	full.Has("out/b", ten+"end\nmore\n")
+}
+
+func TestFilesThatCannotTravelAreListed(t *testing.T) {
+	one, two := start(t).Pair(files{"grows": ten}, false)
+	fleettest.Must(t, os.Truncate(filepath.Join(one.Dir, "grows"), 64<<20+1))
+	sync(one, two)
+	two.Has("grows", ten)
+	if local := paths(one.Status().Local); !slices.Equal(local, []string{"grows"}) {
+		t.Errorf("status lists %q as local", local)
+	}
+	one.Put("grows", "small again\n")
+	two.Sees("grows", "small again\n")
+}
+
+func TestAReadOnlyCheckoutOnlyFollows(t *testing.T) {
+	f := start(t)
+	one := upstream(f, files{"a": ten, "b": ten}).Attach()
+	two := clone(f, one)
+	two.Env = append(two.Env, "ANCHORAGE_TOKEN="+f.Token("agent", "reader", "--sandbox", "read-only"))
+	two.Attach().Put("a", "changed\n")
+	if out := two.TryShim("", "sync", "--publish"); out.Status != 1 {
+		t.Errorf("publishing: %+v", out)
+	}
+	sh(one, "echo end >>b; agent-shim commit -m End")
+	two.Sees("b", ten+"end\n")
+	one.Has("a", ten)
+	two.Shim("sync", "--restore")
+	follows(one.Git("rev-parse", "HEAD"), two)
 }

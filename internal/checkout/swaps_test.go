@@ -1,0 +1,110 @@
+package checkout
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/anchorage-edit/anchorage/internal/disk"
+	"github.com/anchorage-edit/anchorage/internal/hostapi"
+	"github.com/anchorage-edit/anchorage/internal/reconcile"
+	"github.com/anchorage-edit/anchorage/internal/schema"
+)
+
+// swapping returns a checkout that has from in the file "f", and a staged step to to.
+func swapping(t *testing.T, from, to string) (*rig, *disk.Root, *step) {
+	r := newRig(t, t.TempDir())
+	r.arrive("f", from)
+	must(t, r.apply())
+	r.arrive("f", to)
+	must(t, r.save())
+	swap, err := r.swaps.open()
+	must(t, err)
+	s := &step{name: r.swaps.newName(), Swap: &hostapi.Swap{Path: "f", From: schema.FromVersion(versionOf(from)), To: schema.FromVersion(versionOf(to))}}
+	must(t, r.stage(t.Context(), swap, []*step{s}))
+	return r, swap, s
+}
+
+func (r *rig) record(s *step) {
+	r.index.setSwap(s.name, s.Swap)
+	must(r.t, r.save())
+}
+
+func (r *rig) toCapture() []string {
+	paths, err := r.decide(r.t.Context(), reconcile.Capture, func(string, *file) bool { return true })
+	must(r.t, err)
+	return paths
+}
+
+var swapKinds = map[string][2]string{"create": {gone, "new"}, "replace": {"old", "new"}, "delete": {"old", gone}}
+
+func TestACrashAtEachStepOfASwap(t *testing.T) {
+	for kind, versions := range swapKinds {
+		for done, after := range []string{"staging", "recording", "renaming", "saving"} {
+			t.Run(fmt.Sprint(kind, " after ", after), func(t *testing.T) {
+				r, swap, s := swapping(t, versions[0], versions[1])
+				for _, do := range []func(){func() { r.record(s) }, func() { must(t, r.swapIn(swap, s)) }, func() { must(t, r.save()) }}[:done] {
+					do()
+				}
+				must(t, r.crash())
+				r.has("f", versions[done/2])
+				if agreed := r.files["f"].agreed; agreed != versionOf(versions[done/2]) {
+					t.Errorf("a save would now be merged from the wrong base, %v", agreed)
+				}
+				if paths := r.toCapture(); len(paths) > 0 {
+					t.Errorf("our own write would be captured: %q", paths)
+				}
+				r.arrive("f", versions[1])
+				must(t, r.apply())
+				r.has("f", versions[1])
+				r.sweepSwaps(t.Context(), true)
+				if left, _ := os.ReadDir(r.swaps.path); len(left) != len(r.index.swaps) {
+					t.Errorf("%d files are left for %d records", len(left), len(r.index.swaps))
+				}
+			})
+		}
+	}
+}
+
+func TestASaveJustBeforeASwapStays(t *testing.T) {
+	for kind, versions := range swapKinds {
+		t.Run(kind, func(t *testing.T) {
+			r, swap, s := swapping(t, versions[0], versions[1])
+			r.record(s)
+			r.put("f", "raced")
+			must(t, r.swapIn(swap, s))
+			must(t, r.crash())
+			r.has("f", "raced")
+			if len(r.toCapture()) != 1 || r.files["f"].agreed != versionOf(versions[0]) {
+				t.Errorf("the save is not up for capture from its own base: %+v", r.files["f"])
+			}
+		})
+	}
+}
+
+func TestASaveDisplacedJustBeforeACrashIsKept(t *testing.T) {
+	r, swap, s := swapping(t, "old", "new")
+	r.record(s)
+	r.put("f", "raced")
+	_, err := r.root.Exchange(swap, s.name, "f")
+	must(t, err)
+	must(t, r.crash())
+	r.sweepSwaps(t.Context(), true)
+	r.Close()
+	kept, err := Dismantle(r.state, r.config)
+	r.Checkout = nil
+	must(t, err)
+	if content, err := os.ReadFile(filepath.Join(kept, s.name, "f")); string(content) != "raced" {
+		t.Errorf("detach kept %q: %v", content, err)
+	}
+}
+
+func TestANewIndexKeepsLeftoverFiles(t *testing.T) {
+	r := newRig(t, t.TempDir())
+	must(t, os.WriteFile(filepath.Join(r.swaps.path, "left"), []byte("only copy"), 0o600))
+	must(t, r.crash())
+	if kept, _ := filepath.Glob(filepath.Join(keptDir(r.state), "*", versionOf("only copy").Digest.Tag(), "left")); len(kept) != 1 {
+		t.Error("a file that no record explains was removed unread")
+	}
+}
