@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,7 +24,14 @@ const openTimeout = 10 * time.Second
 // Attach makes dir a checkout, or renews what an attached one remembers. An
 // empty dir means the checkout or work tree around the current directory, or
 // else that directory. The sync process starts with the first call to it.
-func Attach(ctx context.Context, dir, workspace string) (State, error) {
+func Attach(ctx context.Context, dir, workspace string) (_ State, err error) {
+	if _, missing := os.Lstat(dir); dir != "" && errors.Is(missing, fs.ErrNotExist) {
+		defer func() {
+			if err != nil {
+				_ = os.Remove(dir) // Only if it was made here and is still empty.
+			}
+		}()
+	}
 	root, err := chooseRoot(ctx, dir)
 	if err != nil {
 		return "", err

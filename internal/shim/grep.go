@@ -26,7 +26,7 @@ func (c *call) grep() (*api.Result, error) {
 	if refusal != nil {
 		return nil, refusal
 	}
-	glob := c.arguments.Text("glob")
+	glob := strings.TrimPrefix(c.arguments.Text("glob"), "./")
 	if !doublestar.ValidatePattern(glob) {
 		return nil, fault.New(fault.BadRequest, "glob is malformed.")
 	}
@@ -54,6 +54,9 @@ func (c *call) grep() (*api.Result, error) {
 	}
 	if err != nil && len(survey.Files) == 0 {
 		return nil, fault.New(fault.NotFound, "There is no file or directory %s.", tree.Show(name))
+	}
+	if len(survey.Files) == 0 && c.footnote == "" {
+		c.footnote = "The workspace has no files there. A local file, such as one that git ignores, is searched only when path names it."
 	}
 	files := slices.DeleteFunc(survey.Files, func(file string) bool { return !matchesGlob(glob, file, p.relative) })
 	request.Paths, request.More = c.matching(files, pattern, limit)

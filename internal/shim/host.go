@@ -21,6 +21,7 @@ import (
 	"github.com/anchorage-edit/anchorage/internal/sandbox"
 	"github.com/anchorage-edit/anchorage/internal/telemetry"
 	"github.com/anchorage-edit/anchorage/internal/toolspec"
+	"github.com/anchorage-edit/anchorage/internal/tree"
 )
 
 const (
@@ -134,9 +135,14 @@ func (c *call) failed(err error) *api.Result {
 // takeIn settles which of places are local, and refuses none: each has its own Refusal.
 func (c *call) takeIn(places ...*place) error {
 	var inside []string
+	// Git says nothing of a path below a file, so that file decides whether it may enter the ledger.
+	above := map[*place]string{}
 	for _, p := range places {
 		if c.paths = append(c.paths, p.name()); p.refusal == nil && p.needs == "" {
 			inside = append(inside, p.relative)
+			if file := c.fileAbove(p.relative); file != "" {
+				above[p], inside = file, append(inside, file)
+			}
 		}
 	}
 	if len(inside) == 0 {
@@ -152,6 +158,9 @@ func (c *call) takeIn(places ...*place) error {
 			if a, ok := access[p.relative]; ok && p.refusal == nil && p.needs == "" {
 				if p.refusal = a.Refusal; a.Local {
 					p.needs = sandbox.WorkspaceWrite
+				}
+				if file := above[p]; access[file].Local && c.writes() {
+					p.refusal = fault.New(fault.BadRequest, "%s is a local file, so nothing can be made below it.", tree.Show(file))
 				}
 				if a.Note != "" {
 					c.footnote = a.Note

@@ -2,9 +2,11 @@ package shim
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"unicode/utf8"
 
 	"github.com/anchorage-edit/anchorage/internal/fault"
@@ -45,7 +47,23 @@ func (c *call) place(name string, follow bool) *place {
 			p.refusal = fault.New(fault.BadRequest, "That is the checkout's root. Name a file in it.")
 		}
 	}
+	if p.refusal == nil && strings.HasSuffix(name, "/") {
+		p.refusal = fault.New(fault.BadRequest, "A path that ends in / is a directory. Name a file in it.")
+	}
 	return p
+}
+
+// fileAbove returns the file that stands on the disk where the checkout's path relative needs a directory, or "".
+func (h *Host) fileAbove(relative string) string {
+	if _, err := os.Lstat(filepath.Join(h.root, relative)); !errors.Is(err, syscall.ENOTDIR) {
+		return ""
+	}
+	for dir := range tree.Parents(relative) {
+		if info, err := os.Lstat(filepath.Join(h.root, dir)); err == nil && !info.IsDir() {
+			return dir
+		}
+	}
+	return ""
 }
 
 // locate is place for a path that may be a directory.

@@ -2,6 +2,7 @@ package shim
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -106,9 +107,16 @@ func (c *call) goOnAs(id string) {
 // trail is where the shelf says how far the call got under other ids than its first.
 func (c *call) trail() string { return tree.Sum([]byte("trail " + c.firstID)).String() }
 
-// identity is equal for identical calls by one session.
+// identity is equal for identical calls by one session. A model that sends a
+// call again keeps neither the order of its fields nor its justification.
 func (c *call) identity() string {
-	return tree.Sum(fmt.Appendf(nil, "%q %q %q %x", c.meta.Session, c.request.Tool, c.request.Dir, tree.Sum(c.request.Arguments))).String()
+	arguments := c.request.Arguments
+	var fields map[string]any
+	if json.Unmarshal(arguments, &fields) == nil {
+		delete(fields, "justification")
+		arguments, _ = json.Marshal(fields) // It was JSON a moment ago.
+	}
+	return tree.Sum(fmt.Appendf(nil, "%q %q %q %x", c.meta.Session, c.request.Tool, c.request.Dir, tree.Sum(arguments))).String()
 }
 
 // settleLater makes sure that a call which nobody waits for cannot land much

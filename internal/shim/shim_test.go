@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/anchorage-edit/anchorage/internal/api"
 	"github.com/anchorage-edit/anchorage/internal/hostapi"
 	"github.com/anchorage-edit/anchorage/internal/sandbox"
 	"github.com/anchorage-edit/anchorage/internal/toolspec"
@@ -62,6 +63,19 @@ func TestPlaceJudgesWhereAPathLeads(t *testing.T) {
 	}
 	if p := c.place("hook", false); p.local() || p.relative != "hook" {
 		t.Errorf("the link itself is placed as %+v", p)
+	}
+}
+
+func TestAResendIsKnownHoweverItIsSpelt(t *testing.T) {
+	identity := func(session, arguments string) string {
+		return (&call{meta: &api.Call{Session: session}, request: &hostapi.ToolRequest{Arguments: []byte(arguments)}}).identity()
+	}
+	first := identity("s", `{"path":"a","entry":4,"justification":"why"}`)
+	if identity("s", `{"justification": "because", "entry": 4, "path": "a"}`) != first {
+		t.Error("the same call counts as another")
+	}
+	if identity("s", `{"path":"a","entry":5}`) == first || identity("other", `{"path":"a","entry":4}`) == first {
+		t.Error("another call counts as the same")
 	}
 }
 

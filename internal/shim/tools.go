@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/anchorage-edit/anchorage/internal/api"
@@ -127,6 +129,19 @@ func (c *call) claim() (*api.Result, error) {
 	request, err := c.claimRequest()
 	if err != nil {
 		return nil, err
+	}
+	// A claim is enforced at commit, which a local file never reaches.
+	var files []*place
+	for _, path := range request.Paths {
+		if !strings.HasSuffix(path, "/") {
+			files = append(files, c.place(filepath.Join(c.root, path), false))
+		}
+	}
+	if err := c.takeIn(files...); err != nil {
+		return nil, err
+	}
+	if at := slices.IndexFunc(files, (*place).local); at >= 0 {
+		return nil, fault.New(fault.BadRequest, "%s is a local file, and claims cover only the workspace's. Leave it out.", tree.Show(files[at].relative))
 	}
 	return send(c, c.tools.Claim, request)
 }

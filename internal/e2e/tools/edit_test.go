@@ -129,6 +129,7 @@ func grepping(t *testing.T, s scene) {
 	shows(ft.Args{}, "needle 1", "needle 2", "needle 4", "needle 3").Says("[g/a.go]", "[g/deep/b.go]")
 	shows(ft.Args{"glob": "*.go"}, "needle 1", "needle 2", "needle 3")
 	shows(ft.Args{"path": "g", "glob": "deep/**"}, "needle 3")
+	shows(ft.Args{"glob": "./g/*.txt"}, "needle 4")
 	shows(ft.Args{"limit": 1}, "needle 1").Says("limit")
 	shows(ft.Args{"glob": "*.rs"})
 	found := shows(ft.Args{"path": "g/a.go", "context": 1, "limit": 1}, "x", "needle 1", "y")
@@ -214,6 +215,8 @@ func badInput(t *testing.T, s scene) {
 	s.ann.Call("read", ft.Args{"path": "bad", "offset": -1}).Refused("E_BAD_REQUEST")
 	s.ann.Call("read", ft.Args{"path": "."}).Refused("E_BAD_REQUEST")
 	s.ann.Call("write", ft.Args{"path": "a\x00b", "content": ""}).Unwritten("E_BAD_REQUEST")
+	s.ann.Call("write", ft.Args{"path": "dir/", "content": ""}).Unwritten("E_BAD_REQUEST")
+	s.ann.Edit("dir/", ft.Args{"op": "create_file", "text": ""}).Unwritten("E_BAD_REQUEST")
 	s.ann.Call("undo_last_edit", ft.Args{}).Unwritten("E_BAD_REQUEST")
 	s.ann.Call("revert", ft.Args{}).Unwritten("E_BAD_REQUEST")
 

@@ -30,7 +30,7 @@ func holders(t *testing.T, dir, text string) (files []string) {
 func TestLocalFilesStayOnTheirHost(t *testing.T) {
 	t.Parallel()
 	f := ft.New(t)
-	one, two := f.Pair(map[string]string{".gitignore": ".env\n", "shared": "text\n"}, true)
+	one, two := f.Pair(map[string]string{".gitignore": ".env\nbuilt/\n", "shared": "text\n"}, true)
 	wide := one.AgentWith([]string{"ANCHORAGE_TOKEN=" + f.Token("agent", "wide", "--sandbox", "danger-full-access")})
 	plain, reader := one.Agent("--session", "plain"), one.Agent("--sandbox", "read-only")
 	// Short random text is stored as it is, even in a compressed chunk.
@@ -55,6 +55,11 @@ func TestLocalFilesStayOnTheirHost(t *testing.T) {
 		agent.Call("undo_last_edit", ft.Args{"path": file}).OK()
 		has(t, file, "by hand\nA\n"+secret+"\nc\n")
 	}
+
+	plain.Call("write", ft.Args{"path": ".env/below", "content": secret}).Unwritten("E_BAD_REQUEST")
+	plain.Call("claim", ft.Args{"paths": []string{"shared", ".env"}}).Refused("E_BAD_REQUEST")
+	one.Put("built/out", secret)
+	plain.Call("grep", ft.Args{"pattern": secret, "path": "built"}).OK().Says("local file")
 
 	edit := ft.Args{"path": ".env", "edits": []ft.Args{ft.After(reader.Read(".env").AnchorOf(secret), secret+"3")}}
 	answer := begin(t.Context(), reader, "edit", escalated(edit, "workspace-write"))

@@ -3,16 +3,24 @@
 package tools
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
 	ft "github.com/anchorage-edit/anchorage/internal/fleettest"
 )
 
-func TestMain(m *testing.M) { os.Exit(ft.Main(m)) }
+func TestMain(m *testing.M) {
+	// Several tests only wait for a lease or an outage, so more can run than there are cores.
+	if err := flag.Set("test.parallel", fmt.Sprint(runtime.GOMAXPROCS(0)+3)); err != nil {
+		panic(err)
+	}
+	os.Exit(ft.Main(m))
+}
 
 // bound returns the agent for use in a subtest.
 func bound(t *testing.T, a *ft.Agent) *ft.Agent { return &ft.Agent{T: t, Session: a.Session} }

@@ -2,6 +2,8 @@ package tools
 
 import (
 	"context"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -51,6 +53,7 @@ func wiredHost(t *testing.T, f *ft.Fleet) (*ft.Host, *wire) {
 	ft.Must(t, err)
 	w := &wire{forward: &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, FlushInterval: -1,
+		ErrorLog:     log.New(io.Discard, "", 0),
 		Transport:    &http.Transport{Protocols: api.HTTP2()},
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 	}}
@@ -132,4 +135,28 @@ func TestACallWhoseAnswerIsLostLandsOnce(t *testing.T) {
 	args = prepare(local)
 	lacks(t, undoInto(w.next("Report", landThenKill()), args).Refused("E_OUTCOME_UNKNOWN").Text, "Nothing was written")
 	has(t, local, "one\n")
+}
+
+func TestAnUnknownOutcomeIsSettledByTheSameCall(t *testing.T) {
+	t.Parallel()
+	f := ft.New(t)
+	h, w := wiredHost(t, f)
+	agent := h.Agent()
+	agent.Edit("a", ft.Replace(create(agent, "a", "one\n").At[1], "", "two")).OK()
+	server := f.Server().Process
+	w.next("Undo", func(_ context.Context, deliver func()) {
+		deliver()
+		if err := server.Kill(); err != nil {
+			t.Error(err)
+		}
+	})
+	undo := ft.Args{"path": "a"}
+	lacks(t, agent.Call("undo_last_edit", undo).Refused("E_OUTCOME_UNKNOWN").Says("same call").Text, "Nothing was written")
+	f.Crash()
+	h.Kill()
+	f.Start()
+	agent.Call("undo_last_edit", undo).OK()
+	h.Has("a", "one\n")
+	agent.Call("undo_last_edit", undo).OK()
+	h.Has("a", ft.Gone)
 }

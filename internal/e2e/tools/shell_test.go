@@ -2,6 +2,7 @@ package tools
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -96,6 +97,11 @@ func TestToolsInAShell(t *testing.T) {
 	exits(t, run("newer\n", "write", "b", "--base", tag), 0)
 	h.Has("sub/b", "newer\n")
 
+	stranger := append(slices.Clone(h.Env), "ANCHORAGE_TOKEN=mistyped")
+	exits(t, ft.Run(t, h.Dir, stranger, "", "agent-shim", "attach", "../never"), 1, "E_FORBIDDEN")
+	if _, err := os.Stat(filepath.Join(h.Dir, "../never")); err == nil {
+		t.Error("a refused attach left its directory")
+	}
 	exits(t, run("", "sync"), 0)
 	exits(t, run("", "status"), 0, "In step")
 	exits(t, run("", "detach"), 0)
