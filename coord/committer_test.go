@@ -115,6 +115,33 @@ func TestRequestLandsOnce(t *testing.T) {
 	}
 }
 
+func TestCommitWhoseAnswerIsLostLandsOnce(t *testing.T) {
+	f := newFleet(t)
+	link := storetest.NewLink(t, f.etcdURL)
+	a := f.agent("a").on(f.add(Config{Etcd: storetest.Dial(t, link.URL)}))
+	f.ok(a.create("f", "v0\n"))
+	f.ok(a.swap("f", "v0", "v1"))
+	edit := replace("f", a.anchor("f", "v1"), "v2")
+	for _, call := range []func() *api.Result{
+		func() *api.Result { return a.edit(edit) },
+		func() *api.Result { return a.undo("f") },
+		func() *api.Result { return a.create("g", "x\n") },
+		func() *api.Result { return a.claim("f") },
+		func() *api.Result { return a.release("f") },
+	} {
+		record := f.record()
+		next := record.Seq() + 1
+		link.Cut.Store(new(func() bool {
+			head, _ := record.Head(t.Context())
+			return head.Seq == next
+		}))
+		if result := f.ok(call()); result.Entry != next || f.record().Seq() != next || link.Cut.Load() != nil {
+			t.Fatalf("want one lost answer and entry %d, got %v with the log at %d", next, result, f.record().Seq())
+		}
+	}
+	f.wantContent("f", "v1\n")
+}
+
 func TestSettledOrRefusedRequestNeverLands(t *testing.T) {
 	f := newFleet(t)
 	settled := f.agent("a").identified()

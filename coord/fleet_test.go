@@ -62,7 +62,10 @@ func (f *fleet) add(config Config) int {
 	bus, err := events.Connect(f.nats.URL)
 	f.must(err)
 	f.t.Cleanup(bus.Close)
-	config.Etcd, config.Bus, config.Name = storetest.Dial(f.t, f.etcdURL), bus, fmt.Sprint("node", len(f.nodes))
+	config.Bus, config.Name = bus, fmt.Sprint("node", len(f.nodes))
+	if config.Etcd == nil {
+		config.Etcd = storetest.Dial(f.t, f.etcdURL)
+	}
 	node, err := New(f.t.Context(), config)
 	f.must(err)
 	f.t.Cleanup(node.Close)

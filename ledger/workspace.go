@@ -136,6 +136,10 @@ func (w *Workspace) CatchUp(ctx context.Context) error {
 			return err
 		}
 	}
+	// No later entry vouches for the newest one, so the head does.
+	if reached, _ := w.Position(); reached.Seq == head.Seq && reached != head {
+		return ErrRolledBack
+	}
 	return nil
 }
 

@@ -51,7 +51,8 @@ func (g *guard) admit(ctx context.Context, secret string, admitted []string) (co
 	if refusal := fault.From(err); refusal != nil {
 		return nil, api.Refuse(connect.CodeUnauthenticated, refusal)
 	} else if err != nil {
-		return nil, api.ToWire(err)
+		// As a refusal, this tells the caller that its call certainly did not land.
+		return nil, api.ToWire(fault.New(fault.Unavailable, "The coordinator cannot reach its ledger: %v.", err))
 	}
 	if !slices.Contains(admitted, who.Role) {
 		return nil, api.ToWire(fault.New(fault.Forbidden, "The token %s has the role %s, which does not allow this.", who.Name, who.Role))

@@ -64,20 +64,31 @@ var roles = map[string][]string{
 
 const readyTimeout = 2 * time.Second
 
+// routeTable is a mux's handlers by pattern, which a mux cannot list.
+type routeTable map[string]http.Handler
+
+func (t routeTable) mux() *http.ServeMux {
+	mux := http.NewServeMux()
+	for pattern, handler := range t {
+		mux.Handle(pattern, handler)
+	}
+	return mux
+}
+
 // routes returns everything that the coordinator's address serves. stopping
 // ends once shutdown has begun.
-func routes(stopping context.Context, coordinator *coord.Coordinator, callsPerSecond int) http.Handler {
-	mux, guard, services := http.NewServeMux(), newGuard(stopping, coordinator, callsPerSecond), coordinator.Services()
+func routes(stopping context.Context, coordinator *coord.Coordinator, callsPerSecond int) routeTable {
+	table, guard, services := routeTable{}, newGuard(stopping, coordinator, callsPerSecond), coordinator.Services()
 	options := connect.WithHandlerOptions(
 		connect.WithReadMaxBytes(api.MaxMessageBytes), connect.WithCompressMinBytes(4<<10),
 		connect.WithInterceptors(wireErrors{}), connect.WithRecover(recovered))
-	guarded := func(path string, handler http.Handler) { mux.Handle(path, guard.protect(handler)) }
+	guarded := func(path string, handler http.Handler) { table[path] = guard.protect(handler) }
 	guarded(api.NewToolServiceHandler(services.Tools, options))
 	guarded(api.NewSyncServiceHandler(services.Sync, options))
 	guarded(api.NewAdminServiceHandler(services.Admin, options))
 
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+	table["GET /healthz"] = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	table["GET /readyz"] = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
 		defer cancel()
 		if stopping.Err() != nil || coordinator.Ready(ctx) != nil {
@@ -86,7 +97,7 @@ func routes(stopping context.Context, coordinator *coord.Coordinator, callsPerSe
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	return mux
+	return table
 }
 
 func recovered(ctx context.Context, spec connect.Spec, _ http.Header, cause any) error {

@@ -99,7 +99,7 @@ func (s *stores) openEtcd(where Stores) (err error) {
 		return nil
 	}
 	s.etcd, err = clientv3.New(clientv3.Config{
-		Endpoints: strings.Split(where.Etcd, ","), Logger: zap.NewNop(),
+		Endpoints: strings.Fields(strings.ReplaceAll(where.Etcd, ",", " ")), Logger: zap.NewNop(),
 		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: 3 * time.Second,
 	})
 	if err != nil {

@@ -2,6 +2,9 @@ package storetest
 
 import (
 	"net"
+	"net/url"
+	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -15,23 +18,57 @@ type NATS struct {
 	dir    string
 	port   int
 	server *server.Server
+	// These are set for a member of a cluster.
+	routes    []*url.URL
+	routePort int
 }
 
 // StartNATS returns once a new server takes connections.
 func StartNATS(t testing.TB) *NATS {
 	t.Helper()
-	n := &NATS{t: t, dir: t.TempDir(), port: server.RANDOM_PORT}
+	return startNATS(&NATS{t: t})
+}
+
+func startNATS(n *NATS) *NATS {
+	n.t.Helper()
+	n.dir, n.port = n.t.TempDir(), server.RANDOM_PORT
 	n.Start()
 	n.URL, n.port = n.server.ClientURL(), n.server.Addr().(*net.TCPAddr).Port
-	t.Cleanup(n.Stop)
+	n.t.Cleanup(n.Stop)
 	return n
+}
+
+// StartNATSCluster returns three servers once their JetStream has a leader.
+func StartNATSCluster(t testing.TB) (members []*NATS) {
+	t.Helper()
+	// A member must be given its routes at the start, so their ports are chosen first.
+	var routes []*url.URL
+	var reserved []net.Listener
+	for range 3 {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		Must(t, err)
+		reserved, routes = append(reserved, listener), append(routes, &url.URL{Scheme: "nats", Host: listener.Addr().String()})
+	}
+	for _, listener := range reserved {
+		Must(t, listener.Close())
+		members = append(members, startNATS(&NATS{t: t, routes: routes, routePort: listener.Addr().(*net.TCPAddr).Port}))
+	}
+	Eventually(t, "JetStream has a leader and three members", func() bool {
+		return slices.ContainsFunc(members, func(n *NATS) bool { return len(n.server.JetStreamClusterPeers()) == len(members) })
+	})
+	return members
 }
 
 // Start ends an outage.
 func (n *NATS) Start() {
 	n.t.Helper()
+	options := &server.Options{Host: "127.0.0.1", Port: n.port, NoSigs: true, NoLog: true, JetStream: true, StoreDir: n.dir}
+	if n.routes != nil {
+		options.ServerName, options.Routes = strconv.Itoa(n.routePort), n.routes
+		options.Cluster = server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: n.routePort}
+	}
 	var err error
-	n.server, err = server.NewServer(&server.Options{Host: "127.0.0.1", Port: n.port, NoSigs: true, NoLog: true, JetStream: true, StoreDir: n.dir})
+	n.server, err = server.NewServer(options)
 	Must(n.t, err)
 	n.server.Start()
 	if !n.server.ReadyForConnections(patience) {
