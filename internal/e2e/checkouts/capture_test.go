@@ -128,7 +128,7 @@ func TestALateWriteThroughAnOldDescriptorSurvives(t *testing.T) {
 	}
 }
 
-func TestAHalfWrittenFileWaitsAndDelaysNoOther(t *testing.T) {
+func TestAFileThatIsNeverClosedStillTravels(t *testing.T) {
 	one, two := start(t).Pair(files{"a": ten}, false)
 	file, err := os.Create(filepath.Join(one.Dir, "slow"))
 	fleettest.Must(t, err)
@@ -136,7 +136,6 @@ func TestAHalfWrittenFileWaitsAndDelaysNoOther(t *testing.T) {
 	fleettest.Must(t, err)
 	one.Put("quick", "done\n")
 	two.Sees("quick", "done\n")
-	// One that is never closed goes in the end.
 	two.Sees("slow", "half")
 	fleettest.Must(t, file.Close())
 }
