@@ -13,6 +13,7 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/anchorage-edit/anchorage/coord"
 	"github.com/anchorage-edit/anchorage/internal/api"
 	"github.com/anchorage-edit/anchorage/internal/fault"
 	"github.com/anchorage-edit/anchorage/internal/home"
@@ -109,6 +110,28 @@ func TestShutdownEndsFeedsAndKeepsTheLedger(t *testing.T) {
 	_, replaced, _ := strings.Cut(r.printed, ": ")
 	if _, err := again.client(replaced).Admin.ListTokens(t.Context(), &api.Empty{}); !fault.Is(err, fault.Forbidden) {
 		t.Errorf("the replaced admin token: %v", err)
+	}
+}
+
+func TestWithoutItsLedgerACoordinatorSaysSo(t *testing.T) {
+	s, err := Stores{Etcd: storetest.Etcd(t), NATS: storetest.StartNATS(t).URL}.open()
+	must(t, err)
+	defer s.close()
+	coordinator, err := s.coordinate(t.Context(), coord.Config{})
+	must(t, err)
+	server := httptest.NewServer(routes(t.Context(), coordinator, 1).mux())
+	defer server.Close()
+	_ = s.etcd.Close() // Reports only that its own context was cancelled.
+
+	r := &running{t: t, url: server.URL}
+	for path, want := range map[string]int{"/healthz": http.StatusOK, "/readyz": http.StatusServiceUnavailable} {
+		if status, _ := r.send(http.MethodGet, path, "", "", nil); status != want {
+			t.Errorf("%s: got %d, want %d", path, status, want)
+		}
+	}
+	_, err = api.NewToolServiceClient(&http.Client{Transport: bearer{&http.Transport{}}}, server.URL, api.ClientOptions()).Read(t.Context(), readF)
+	if !fault.Is(err, fault.Unavailable) {
+		t.Errorf("a call got %v", err)
 	}
 }
 
