@@ -3,7 +3,6 @@ package coord
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/anchorage-edit/anchorage/internal/api"
@@ -84,19 +83,8 @@ func (c *call) beforeRecent(path string, head uint64) (uint64, error) {
 		err := c.EachRevision(c.ctx, path, file.Seq, count)
 		return since, err
 	}
-	const stride = 200
-	for upto := head; upto > 0 && head-upto < maxScanned && found < recentChanges; upto -= min(upto, stride) {
-		var page []*ledger.Entry
-		if err := c.EachEntry(c.ctx, upto-min(upto, stride), upto, func(e *ledger.Entry) bool { page = append(page, e); return true }); err != nil {
-			return 0, err
-		}
-		for _, entry := range slices.Backward(page) {
-			if !count(entry) {
-				break
-			}
-		}
-	}
-	return since, nil
+	err := c.eachBackward(c.ctx, head, func(entry *ledger.Entry) bool { return count(entry) && head-entry.Seq < maxScanned })
+	return since, err
 }
 
 // describe lists what an entry did within path, with a diff if path is one file.

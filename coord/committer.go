@@ -171,7 +171,9 @@ func (c *committer) commitGroup(ctx context.Context) error {
 	if draft.Seq() >= first {
 		c.afterCommit(first)
 	}
+	c.coordinator.metrics.committed(ctx, c.Name(), draft.Entries())
 	for _, j := range group {
+		c.coordinator.metrics.turnWait.Record(ctx, began.Sub(j.queued).Seconds())
 		telemetry.Between(j.ctx, "anchorage.turn", j.queued, began)
 		telemetry.Past(j.ctx, "anchorage.commit", began, attribute.Int("anchorage.group", len(group)))
 		j.done <- nil

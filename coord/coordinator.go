@@ -11,6 +11,8 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/metric/noop"
 
 	"github.com/anchorage-edit/anchorage/events"
 	"github.com/anchorage-edit/anchorage/internal/api"
@@ -31,14 +33,17 @@ type Config struct {
 	NeverAsk bool
 	// ApprovalWait is how long a call waits for a person, up to MaxApprovalWait.
 	ApprovalWait time.Duration
+	// Meter takes the metrics, if it is set.
+	Meter metric.Meter
 }
 
 // Coordinator serves the calls of agents, checkouts and operators.
 type Coordinator struct {
-	config Config
-	ledger *ledger.Ledger
-	turns  *locks.Turns
-	tokens *cache.Cache[tree.Digest, checkedToken]
+	config  Config
+	ledger  *ledger.Ledger
+	turns   *locks.Turns
+	metrics *metrics
+	tokens  *cache.Cache[tree.Digest, checkedToken]
 	// relayed holds the diffs of local files, by request, which are never stored.
 	relayed *cache.Cache[string, string]
 
@@ -67,7 +72,11 @@ func New(ctx context.Context, config Config) (*Coordinator, error) {
 		byName: map[string]*workspace{}, byID: map[string]*workspace{},
 	}
 	c.ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
-	if err := errors.Join(config.Bus.Listen(c.heard), config.Bus.Offer(c.relayed.Get)); err != nil {
+	if config.Meter == nil {
+		config.Meter = noop.Meter{}
+	}
+	c.metrics, err = c.newMetrics(config.Meter)
+	if err := errors.Join(err, config.Bus.Listen(c.heard), config.Bus.Offer(c.relayed.Get)); err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -81,6 +90,9 @@ func (c *Coordinator) Close() {
 	c.stop()
 	c.mu.Unlock()
 	c.running.Wait()
+	if c.metrics.gauges != nil {
+		_ = c.metrics.gauges.Unregister() // It fails only for another meter's callback.
+	}
 	c.turns.Close()
 }
 
@@ -92,11 +104,12 @@ type Services struct {
 	Tools api.ToolServiceHandler
 	Sync  api.SyncServiceHandler
 	Admin api.AdminServiceHandler
+	Audit api.AuditServiceHandler
 }
 
 // Services returns the coordinator's handlers.
 func (c *Coordinator) Services() Services {
-	return Services{Tools: toolService{c}, Sync: syncService{c}, Admin: adminService{c}}
+	return Services{Tools: toolService{c}, Sync: syncService{c}, Admin: adminService{c}, Audit: auditService{c}}
 }
 
 const maxWorkspaceName = 128

@@ -65,11 +65,12 @@ func (c *call) commitApproved(arguments proto.Message, alone bool, run func(*led
 	if end, ok := c.ctx.Deadline(); ok && end.Add(-answerMargin).Before(deadline) {
 		deadline = end.Add(-answerMargin)
 	}
-	outcome := "cancelled"
+	outcome, began := "cancelled", time.Now()
 	_, span := telemetry.Start(c.ctx, "anchorage.escalation", attribute.String("anchorage.mode", string(c.needs)))
 	defer func() {
 		span.SetAttributes(attribute.String("anchorage.outcome", outcome))
 		span.End()
+		c.coordinator.metrics.escalated(c.ctx, began, outcome)
 	}()
 
 	for {

@@ -39,7 +39,11 @@ type checkedToken struct {
 type tokenKey struct{}
 
 // Identity is whom a token stands for.
-type Identity struct{ Name, Role string }
+type Identity struct {
+	Name, Role string
+	// Workspace is the one that the token is good for, or "" for all.
+	Workspace string
+}
 
 // Authenticate returns a context for the calls of the holder of secret.
 func (c *Coordinator) Authenticate(ctx context.Context, secret string) (context.Context, Identity, error) {
@@ -61,7 +65,7 @@ func (c *Coordinator) Authenticate(ctx context.Context, secret string) (context.
 		c.tokens.Put(key, token, 0)
 	}
 	token.secret = secret
-	return context.WithValue(ctx, tokenKey{}, token), Identity{token.Name, token.Role}, nil
+	return context.WithValue(ctx, tokenKey{}, token), Identity{token.Name, token.Role, token.Workspace}, nil
 }
 
 // tokenOf panics if the call did not come through Authenticate.

@@ -112,10 +112,15 @@ func (p *Publisher) findLast(ctx context.Context) error {
 		return p.open(ctx)
 	}
 	info, err := p.stream.Info(ctx)
-	if err == nil {
-		p.last = info.State.LastSeq
+	if err != nil || info.State.LastSeq == p.last {
+		return err
 	}
-	return err
+	// Usually another coordinator wrote it. But NATS lets a subscriber aim a reply at any subject.
+	p.last = info.State.LastSeq
+	if ours, err := p.matchesLedger(ctx, p.streamName()); err != nil || ours {
+		return err
+	}
+	return p.open(ctx)
 }
 
 // open finds or makes the stream. One that tells of another history, left from

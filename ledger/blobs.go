@@ -116,12 +116,14 @@ func (b blobs) read(ctx context.Context, digest tree.Digest) ([]byte, error) {
 	return raw, verified(digest, raw, err)
 }
 
+var errDamaged = errors.New("damaged")
+
 func verified(digest tree.Digest, raw []byte, err error) error {
 	if err == nil && tree.Sum(raw) != digest {
 		err = errors.New("its digest differs")
 	}
 	if err != nil {
-		return fmt.Errorf("content %s is damaged: %w", digest.Tag(), err)
+		return fmt.Errorf("content %s is %w: %w", digest.Tag(), errDamaged, err)
 	}
 	return nil
 }

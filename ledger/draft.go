@@ -74,6 +74,9 @@ func (d *Draft) Seq() uint64 { return d.head.Seq }
 // Base returns the base commit, or nil.
 func (d *Draft) Base() *schema.Base { return d.base }
 
+// Entries returns the entries that have been appended.
+func (d *Draft) Entries() []*Entry { return d.entries }
+
 // Writes counts the keys that the draft writes.
 func (d *Draft) Writes() int { return len(d.writes) }
 

@@ -15,10 +15,13 @@ type expiring interface {
 	GetExpires() int64
 }
 
-// Sweep removes the served records and receipts whose time is over. One that
+// Sweep removes the served records, receipts and checkouts whose time is over. One that
 // is renewed meanwhile stays.
 func (w *Workspace) Sweep(ctx context.Context) error {
 	if err := w.sweep(ctx, w.prefix+"served/", &schema.Served{}); err != nil {
+		return err
+	}
+	if err := w.sweep(ctx, w.checkoutKey(""), &schema.Checkout{}); err != nil {
 		return err
 	}
 	return w.sweep(ctx, w.prefix+"receipt/", &schema.Receipt{})

@@ -24,7 +24,7 @@ func main() {
 			"Commands other than serve call a running coordinator. They read ANCHORAGE_URL,\nANCHORAGE_TOKEN and ANCHORAGE_CA_FILE.",
 		Example: "  coordinator serve",
 	}
-	root.AddCommand(serveCommand(), tokenCommand(), approvalsCommand(), claimsCommand())
+	root.AddCommand(serveCommand(), tokenCommand(), approvalsCommand(), claimsCommand(), auditCommand())
 	os.Exit(cli.Main(root))
 }
 
@@ -39,22 +39,27 @@ func operator() (home.Connection, error) {
 	return connection, nil
 }
 
+// withClient runs a command that calls the coordinator.
+func withClient(run func(*api.Client) error) error {
+	connection, err := operator()
+	if err != nil {
+		return err
+	}
+	client, err := connection.Client()
+	if err != nil {
+		return err
+	}
+	if err = run(client); api.NeverSent(err) {
+		return connection.Unreachable(err)
+	}
+	return err
+}
+
 // withAdmin makes a command out of one request to the coordinator.
 func withAdmin(run func(ctx context.Context, admin api.AdminServiceClient, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
-		connection, err := operator()
-		if err != nil {
-			return err
-		}
-		client, err := connection.Client()
-		if err != nil {
-			return err
-		}
 		ctx, cancel := context.WithTimeout(command.Context(), requestTimeout)
 		defer cancel()
-		if err = run(ctx, client.Admin, args); api.NeverSent(err) {
-			return connection.Unreachable(err)
-		}
-		return err
+		return withClient(func(client *api.Client) error { return run(ctx, client.Admin, args) })
 	}
 }

@@ -48,6 +48,7 @@ func serveCommand() *cobra.Command {
 	storeFlags(command, &options.Stores)
 	flags := command.Flags()
 	flags.StringVar(&options.NATS, "nats", "", "comma-separated `URLS` of NATS with JetStream (default: embedded)")
+	flags.StringVar(&options.NATSListen, "nats-listen", "", "`ADDR` on which the embedded NATS takes subscribers, who give an auditor or admin token")
 	flags.StringVar(&options.Listen, "listen", "127.0.0.1:7420", "`ADDR` to serve on; port 0 picks a free one")
 	flags.StringVar(&options.TLSCert, "tls-cert", "", "PEM `FILE` of the TLS certificate")
 	flags.StringVar(&options.TLSKey, "tls-key", "", "PEM `FILE` of its key")
@@ -56,6 +57,7 @@ func serveCommand() *cobra.Command {
 	flags.DurationVar(&options.ApprovalWait, "approval-wait", 45*time.Second, "how long a call waits for a person")
 	flags.IntVar(&options.CallsPerSecond, "rate-limit", server.DefaultCallsPerSecond, "calls a second that one token may make")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "`LEVEL` of the log: debug, info, warn or error")
+	command.MarkFlagsMutuallyExclusive("nats", "nats-listen")
 	command.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return command
 }

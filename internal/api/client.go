@@ -35,6 +35,7 @@ type Client struct {
 	Tools ToolServiceClient
 	Sync  SyncServiceClient
 	Admin AdminServiceClient
+	Audit AuditServiceClient
 
 	transport *failover
 }
@@ -68,7 +69,8 @@ func NewClient(urls, token, caFile string) (*Client, error) {
 	client, options := &http.Client{Transport: transport}, ClientOptions()
 	return &Client{
 		Tools: NewToolServiceClient(client, placeholder, options), Sync: NewSyncServiceClient(client, placeholder, options),
-		Admin: NewAdminServiceClient(client, placeholder, options), transport: transport,
+		Admin: NewAdminServiceClient(client, placeholder, options), Audit: NewAuditServiceClient(client, placeholder, options),
+		transport: transport,
 	}, nil
 }
 

@@ -92,6 +92,8 @@ const (
 	SyncServiceShareCommitsProcedure = "/anchorage.v1.SyncService/ShareCommits"
 	// SyncServiceAuthorsProcedure is the fully-qualified name of the SyncService's Authors RPC.
 	SyncServiceAuthorsProcedure = "/anchorage.v1.SyncService/Authors"
+	// SyncServiceCheckInProcedure is the fully-qualified name of the SyncService's CheckIn RPC.
+	SyncServiceCheckInProcedure = "/anchorage.v1.SyncService/CheckIn"
 	// AdminServiceCreateTokenProcedure is the fully-qualified name of the AdminService's CreateToken
 	// RPC.
 	AdminServiceCreateTokenProcedure = "/anchorage.v1.AdminService/CreateToken"
@@ -601,6 +603,8 @@ type SyncServiceClient interface {
 	// Asks other checkouts for commits, or with a pack supplies them.
 	ShareCommits(context.Context, *ShareCommitsRequest) (*Empty, error)
 	Authors(context.Context, *AuthorsRequest) (*AuthorsResponse, error)
+	// Tells the console how the checkout is. With no status, it has been detached.
+	CheckIn(context.Context, *CheckInRequest) (*Empty, error)
 }
 
 // NewSyncServiceClient constructs a client for the anchorage.v1.SyncService service. By default, it
@@ -686,6 +690,12 @@ func NewSyncServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithSchema(syncServiceMethods.ByName("Authors")),
 			connect.WithClientOptions(opts...),
 		),
+		checkIn: connect.NewClient[CheckInRequest, Empty](
+			httpClient,
+			baseURL+SyncServiceCheckInProcedure,
+			connect.WithSchema(syncServiceMethods.ByName("CheckIn")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
@@ -703,6 +713,7 @@ type syncServiceClient struct {
 	history      *connect.Client[HistoryRequest, HistoryResponse]
 	shareCommits *connect.Client[ShareCommitsRequest, Empty]
 	authors      *connect.Client[AuthorsRequest, AuthorsResponse]
+	checkIn      *connect.Client[CheckInRequest, Empty]
 }
 
 // Open calls anchorage.v1.SyncService.Open.
@@ -801,6 +812,15 @@ func (c *syncServiceClient) Authors(ctx context.Context, req *AuthorsRequest) (*
 	return nil, err
 }
 
+// CheckIn calls anchorage.v1.SyncService.CheckIn.
+func (c *syncServiceClient) CheckIn(ctx context.Context, req *CheckInRequest) (*Empty, error) {
+	response, err := c.checkIn.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // SyncServiceHandler is an implementation of the anchorage.v1.SyncService service.
 type SyncServiceHandler interface {
 	// Finds a workspace, and creates it if the token may write.
@@ -819,6 +839,8 @@ type SyncServiceHandler interface {
 	// Asks other checkouts for commits, or with a pack supplies them.
 	ShareCommits(context.Context, *ShareCommitsRequest) (*Empty, error)
 	Authors(context.Context, *AuthorsRequest) (*AuthorsResponse, error)
+	// Tells the console how the checkout is. With no status, it has been detached.
+	CheckIn(context.Context, *CheckInRequest) (*Empty, error)
 }
 
 // NewSyncServiceHandler builds an HTTP handler from the service implementation. It returns the path
@@ -900,6 +922,12 @@ func NewSyncServiceHandler(svc SyncServiceHandler, opts ...connect.HandlerOption
 		connect.WithSchema(syncServiceMethods.ByName("Authors")),
 		connect.WithHandlerOptions(opts...),
 	)
+	syncServiceCheckInHandler := connect.NewUnaryHandlerSimple(
+		SyncServiceCheckInProcedure,
+		svc.CheckIn,
+		connect.WithSchema(syncServiceMethods.ByName("CheckIn")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/anchorage.v1.SyncService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case SyncServiceOpenProcedure:
@@ -926,6 +954,8 @@ func NewSyncServiceHandler(svc SyncServiceHandler, opts ...connect.HandlerOption
 			syncServiceShareCommitsHandler.ServeHTTP(w, r)
 		case SyncServiceAuthorsProcedure:
 			syncServiceAuthorsHandler.ServeHTTP(w, r)
+		case SyncServiceCheckInProcedure:
+			syncServiceCheckInHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -981,6 +1011,10 @@ func (UnimplementedSyncServiceHandler) ShareCommits(context.Context, *ShareCommi
 
 func (UnimplementedSyncServiceHandler) Authors(context.Context, *AuthorsRequest) (*AuthorsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("anchorage.v1.SyncService.Authors is not implemented"))
+}
+
+func (UnimplementedSyncServiceHandler) CheckIn(context.Context, *CheckInRequest) (*Empty, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("anchorage.v1.SyncService.CheckIn is not implemented"))
 }
 
 // AdminServiceClient is a client for the anchorage.v1.AdminService service.

@@ -2269,6 +2269,58 @@ func (x *AuthorsResponse) GetSessions() []string {
 	return nil
 }
 
+type CheckInRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Call          *Call                  `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	Status        *schema.Checkout       `protobuf:"bytes,2,opt,name=status,proto3" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckInRequest) Reset() {
+	*x = CheckInRequest{}
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckInRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckInRequest) ProtoMessage() {}
+
+func (x *CheckInRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckInRequest.ProtoReflect.Descriptor instead.
+func (*CheckInRequest) Descriptor() ([]byte, []int) {
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *CheckInRequest) GetCall() *Call {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
+func (x *CheckInRequest) GetStatus() *schema.Checkout {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
 type CreateTokenResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Secret        string                 `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
@@ -2278,7 +2330,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[35]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2290,7 +2342,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[35]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2303,7 +2355,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{35}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CreateTokenResponse) GetSecret() string {
@@ -2322,7 +2374,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[36]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2334,7 +2386,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[36]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2347,7 +2399,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{36}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ListTokensResponse) GetTokens() []*schema.Token {
@@ -2366,7 +2418,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[37]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2378,7 +2430,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[37]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2391,7 +2443,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{37}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *RevokeTokenRequest) GetName() string {
@@ -2410,7 +2462,7 @@ type ListApprovalsResponse struct {
 
 func (x *ListApprovalsResponse) Reset() {
 	*x = ListApprovalsResponse{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[38]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2422,7 +2474,7 @@ func (x *ListApprovalsResponse) String() string {
 func (*ListApprovalsResponse) ProtoMessage() {}
 
 func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[38]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2435,7 +2487,7 @@ func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsResponse.ProtoReflect.Descriptor instead.
 func (*ListApprovalsResponse) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{38}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ListApprovalsResponse) GetApprovals() []*schema.Approval {
@@ -2456,7 +2508,7 @@ type DecideRequest struct {
 
 func (x *DecideRequest) Reset() {
 	*x = DecideRequest{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[39]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2468,7 +2520,7 @@ func (x *DecideRequest) String() string {
 func (*DecideRequest) ProtoMessage() {}
 
 func (x *DecideRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[39]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2481,7 +2533,7 @@ func (x *DecideRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecideRequest.ProtoReflect.Descriptor instead.
 func (*DecideRequest) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{39}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *DecideRequest) GetId() string {
@@ -2514,7 +2566,7 @@ type ListClaimsRequest struct {
 
 func (x *ListClaimsRequest) Reset() {
 	*x = ListClaimsRequest{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[40]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2526,7 +2578,7 @@ func (x *ListClaimsRequest) String() string {
 func (*ListClaimsRequest) ProtoMessage() {}
 
 func (x *ListClaimsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[40]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2539,7 +2591,7 @@ func (x *ListClaimsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClaimsRequest.ProtoReflect.Descriptor instead.
 func (*ListClaimsRequest) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{40}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ListClaimsRequest) GetWorkspace() string {
@@ -2558,7 +2610,7 @@ type ListClaimsResponse struct {
 
 func (x *ListClaimsResponse) Reset() {
 	*x = ListClaimsResponse{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[41]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2570,7 +2622,7 @@ func (x *ListClaimsResponse) String() string {
 func (*ListClaimsResponse) ProtoMessage() {}
 
 func (x *ListClaimsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[41]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2583,7 +2635,7 @@ func (x *ListClaimsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClaimsResponse.ProtoReflect.Descriptor instead.
 func (*ListClaimsResponse) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{41}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ListClaimsResponse) GetClaims() []*schema.Claim {
@@ -2603,7 +2655,7 @@ type BreakClaimRequest struct {
 
 func (x *BreakClaimRequest) Reset() {
 	*x = BreakClaimRequest{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[42]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2615,7 +2667,7 @@ func (x *BreakClaimRequest) String() string {
 func (*BreakClaimRequest) ProtoMessage() {}
 
 func (x *BreakClaimRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[42]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2628,7 +2680,7 @@ func (x *BreakClaimRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BreakClaimRequest.ProtoReflect.Descriptor instead.
 func (*BreakClaimRequest) Descriptor() ([]byte, []int) {
-	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{42}
+	return file_anchorage_v1_coordinator_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *BreakClaimRequest) GetWorkspace() string {
@@ -2657,7 +2709,7 @@ type CaptureRequest_Save struct {
 
 func (x *CaptureRequest_Save) Reset() {
 	*x = CaptureRequest_Save{}
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[43]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2669,7 +2721,7 @@ func (x *CaptureRequest_Save) String() string {
 func (*CaptureRequest_Save) ProtoMessage() {}
 
 func (x *CaptureRequest_Save) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_v1_coordinator_proto_msgTypes[43]
+	mi := &file_anchorage_v1_coordinator_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2879,7 +2931,10 @@ const file_anchorage_v1_coordinator_proto_rawDesc = "" +
 	"\x04call\x18\x01 \x01(\v2\x12.anchorage.v1.CallR\x04call\x12\x14\n" +
 	"\x05paths\x18\x02 \x03(\tR\x05paths\"-\n" +
 	"\x0fAuthorsResponse\x12\x1a\n" +
-	"\bsessions\x18\x01 \x03(\tR\bsessions\"-\n" +
+	"\bsessions\x18\x01 \x03(\tR\bsessions\"n\n" +
+	"\x0eCheckInRequest\x12&\n" +
+	"\x04call\x18\x01 \x01(\v2\x12.anchorage.v1.CallR\x04call\x124\n" +
+	"\x06status\x18\x02 \x01(\v2\x1c.anchorage.store.v1.CheckoutR\x06status\"-\n" +
 	"\x13CreateTokenResponse\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\tR\x06secret\"G\n" +
 	"\x12ListTokensResponse\x121\n" +
@@ -2913,7 +2968,7 @@ const file_anchorage_v1_coordinator_proto_rawDesc = "" +
 	"\x06Settle\x12\x1b.anchorage.v1.SettleRequest\x1a\x14.anchorage.v1.Result\x12@\n" +
 	"\x05Admit\x12\x1a.anchorage.v1.AdmitRequest\x1a\x1b.anchorage.v1.AdmitResponse\x12?\n" +
 	"\bEscalate\x12\x1d.anchorage.v1.EscalateRequest\x1a\x14.anchorage.v1.Result\x12;\n" +
-	"\x06Report\x12\x1b.anchorage.v1.ReportRequest\x1a\x14.anchorage.v1.Result2\x92\x06\n" +
+	"\x06Report\x12\x1b.anchorage.v1.ReportRequest\x1a\x14.anchorage.v1.Result2\xd0\x06\n" +
 	"\vSyncService\x12=\n" +
 	"\x04Open\x12\x19.anchorage.v1.OpenRequest\x1a\x1a.anchorage.v1.OpenResponse\x12@\n" +
 	"\bSnapshot\x12\x12.anchorage.v1.Call\x1a\x1e.anchorage.store.v1.Checkpoint0\x01\x125\n" +
@@ -2926,7 +2981,8 @@ const file_anchorage_v1_coordinator_proto_rawDesc = "" +
 	"\x05Entry\x12\x1a.anchorage.v1.EntryRequest\x1a\x19.anchorage.store.v1.Entry\x12F\n" +
 	"\aHistory\x12\x1c.anchorage.v1.HistoryRequest\x1a\x1d.anchorage.v1.HistoryResponse\x12F\n" +
 	"\fShareCommits\x12!.anchorage.v1.ShareCommitsRequest\x1a\x13.anchorage.v1.Empty\x12F\n" +
-	"\aAuthors\x12\x1c.anchorage.v1.AuthorsRequest\x1a\x1d.anchorage.v1.AuthorsResponse2\x82\x04\n" +
+	"\aAuthors\x12\x1c.anchorage.v1.AuthorsRequest\x1a\x1d.anchorage.v1.AuthorsResponse\x12<\n" +
+	"\aCheckIn\x12\x1c.anchorage.v1.CheckInRequest\x1a\x13.anchorage.v1.Empty2\x82\x04\n" +
 	"\fAdminService\x12K\n" +
 	"\vCreateToken\x12\x19.anchorage.store.v1.Token\x1a!.anchorage.v1.CreateTokenResponse\x12C\n" +
 	"\n" +
@@ -2951,7 +3007,7 @@ func file_anchorage_v1_coordinator_proto_rawDescGZIP() []byte {
 	return file_anchorage_v1_coordinator_proto_rawDescData
 }
 
-var file_anchorage_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_anchorage_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
 var file_anchorage_v1_coordinator_proto_goTypes = []any{
 	(*Empty)(nil),                 // 0: anchorage.v1.Empty
 	(*Call)(nil),                  // 1: anchorage.v1.Call
@@ -2988,24 +3044,26 @@ var file_anchorage_v1_coordinator_proto_goTypes = []any{
 	(*ShareCommitsRequest)(nil),   // 32: anchorage.v1.ShareCommitsRequest
 	(*AuthorsRequest)(nil),        // 33: anchorage.v1.AuthorsRequest
 	(*AuthorsResponse)(nil),       // 34: anchorage.v1.AuthorsResponse
-	(*CreateTokenResponse)(nil),   // 35: anchorage.v1.CreateTokenResponse
-	(*ListTokensResponse)(nil),    // 36: anchorage.v1.ListTokensResponse
-	(*RevokeTokenRequest)(nil),    // 37: anchorage.v1.RevokeTokenRequest
-	(*ListApprovalsResponse)(nil), // 38: anchorage.v1.ListApprovalsResponse
-	(*DecideRequest)(nil),         // 39: anchorage.v1.DecideRequest
-	(*ListClaimsRequest)(nil),     // 40: anchorage.v1.ListClaimsRequest
-	(*ListClaimsResponse)(nil),    // 41: anchorage.v1.ListClaimsResponse
-	(*BreakClaimRequest)(nil),     // 42: anchorage.v1.BreakClaimRequest
-	(*CaptureRequest_Save)(nil),   // 43: anchorage.v1.CaptureRequest.Save
-	nil,                           // 44: anchorage.v1.CaptureResponse.WaitingEntry
-	(*schema.Position)(nil),       // 45: anchorage.store.v1.Position
-	(*schema.Entry)(nil),          // 46: anchorage.store.v1.Entry
-	(*schema.Git)(nil),            // 47: anchorage.store.v1.Git
-	(*schema.Token)(nil),          // 48: anchorage.store.v1.Token
-	(*schema.Approval)(nil),       // 49: anchorage.store.v1.Approval
-	(*schema.Claim)(nil),          // 50: anchorage.store.v1.Claim
-	(*schema.Version)(nil),        // 51: anchorage.store.v1.Version
-	(*schema.Checkpoint)(nil),     // 52: anchorage.store.v1.Checkpoint
+	(*CheckInRequest)(nil),        // 35: anchorage.v1.CheckInRequest
+	(*CreateTokenResponse)(nil),   // 36: anchorage.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),    // 37: anchorage.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),    // 38: anchorage.v1.RevokeTokenRequest
+	(*ListApprovalsResponse)(nil), // 39: anchorage.v1.ListApprovalsResponse
+	(*DecideRequest)(nil),         // 40: anchorage.v1.DecideRequest
+	(*ListClaimsRequest)(nil),     // 41: anchorage.v1.ListClaimsRequest
+	(*ListClaimsResponse)(nil),    // 42: anchorage.v1.ListClaimsResponse
+	(*BreakClaimRequest)(nil),     // 43: anchorage.v1.BreakClaimRequest
+	(*CaptureRequest_Save)(nil),   // 44: anchorage.v1.CaptureRequest.Save
+	nil,                           // 45: anchorage.v1.CaptureResponse.WaitingEntry
+	(*schema.Position)(nil),       // 46: anchorage.store.v1.Position
+	(*schema.Entry)(nil),          // 47: anchorage.store.v1.Entry
+	(*schema.Git)(nil),            // 48: anchorage.store.v1.Git
+	(*schema.Checkout)(nil),       // 49: anchorage.store.v1.Checkout
+	(*schema.Token)(nil),          // 50: anchorage.store.v1.Token
+	(*schema.Approval)(nil),       // 51: anchorage.store.v1.Approval
+	(*schema.Claim)(nil),          // 52: anchorage.store.v1.Claim
+	(*schema.Version)(nil),        // 53: anchorage.store.v1.Version
+	(*schema.Checkpoint)(nil),     // 54: anchorage.store.v1.Checkpoint
 }
 var file_anchorage_v1_coordinator_proto_depIdxs = []int32{
 	1,  // 0: anchorage.v1.ReadRequest.call:type_name -> anchorage.v1.Call
@@ -3024,98 +3082,102 @@ var file_anchorage_v1_coordinator_proto_depIdxs = []int32{
 	15, // 13: anchorage.v1.EscalateRequest.admit:type_name -> anchorage.v1.AdmitRequest
 	1,  // 14: anchorage.v1.ReportRequest.call:type_name -> anchorage.v1.Call
 	1,  // 15: anchorage.v1.FeedRequest.call:type_name -> anchorage.v1.Call
-	45, // 16: anchorage.v1.FeedRequest.after:type_name -> anchorage.store.v1.Position
-	46, // 17: anchorage.v1.Feed.entries:type_name -> anchorage.store.v1.Entry
+	46, // 16: anchorage.v1.FeedRequest.after:type_name -> anchorage.store.v1.Position
+	47, // 17: anchorage.v1.Feed.entries:type_name -> anchorage.store.v1.Entry
 	1,  // 18: anchorage.v1.Digests.call:type_name -> anchorage.v1.Call
 	24, // 19: anchorage.v1.Contents.contents:type_name -> anchorage.v1.Content
 	1,  // 20: anchorage.v1.UploadRequest.call:type_name -> anchorage.v1.Call
 	24, // 21: anchorage.v1.UploadRequest.contents:type_name -> anchorage.v1.Content
 	1,  // 22: anchorage.v1.CaptureRequest.call:type_name -> anchorage.v1.Call
-	43, // 23: anchorage.v1.CaptureRequest.saves:type_name -> anchorage.v1.CaptureRequest.Save
-	47, // 24: anchorage.v1.CaptureRequest.git:type_name -> anchorage.store.v1.Git
-	44, // 25: anchorage.v1.CaptureResponse.waiting:type_name -> anchorage.v1.CaptureResponse.WaitingEntry
+	44, // 23: anchorage.v1.CaptureRequest.saves:type_name -> anchorage.v1.CaptureRequest.Save
+	48, // 24: anchorage.v1.CaptureRequest.git:type_name -> anchorage.store.v1.Git
+	45, // 25: anchorage.v1.CaptureResponse.waiting:type_name -> anchorage.v1.CaptureResponse.WaitingEntry
 	1,  // 26: anchorage.v1.EntryRequest.call:type_name -> anchorage.v1.Call
 	1,  // 27: anchorage.v1.HistoryRequest.call:type_name -> anchorage.v1.Call
-	46, // 28: anchorage.v1.HistoryResponse.entries:type_name -> anchorage.store.v1.Entry
+	47, // 28: anchorage.v1.HistoryResponse.entries:type_name -> anchorage.store.v1.Entry
 	1,  // 29: anchorage.v1.ShareCommitsRequest.call:type_name -> anchorage.v1.Call
-	47, // 30: anchorage.v1.ShareCommitsRequest.git:type_name -> anchorage.store.v1.Git
+	48, // 30: anchorage.v1.ShareCommitsRequest.git:type_name -> anchorage.store.v1.Git
 	1,  // 31: anchorage.v1.AuthorsRequest.call:type_name -> anchorage.v1.Call
-	48, // 32: anchorage.v1.ListTokensResponse.tokens:type_name -> anchorage.store.v1.Token
-	49, // 33: anchorage.v1.ListApprovalsResponse.approvals:type_name -> anchorage.store.v1.Approval
-	50, // 34: anchorage.v1.ListClaimsResponse.claims:type_name -> anchorage.store.v1.Claim
-	51, // 35: anchorage.v1.CaptureRequest.Save.base:type_name -> anchorage.store.v1.Version
-	51, // 36: anchorage.v1.CaptureRequest.Save.mine:type_name -> anchorage.store.v1.Version
-	4,  // 37: anchorage.v1.ToolService.Read:input_type -> anchorage.v1.ReadRequest
-	5,  // 38: anchorage.v1.ToolService.Grep:input_type -> anchorage.v1.GrepRequest
-	7,  // 39: anchorage.v1.ToolService.Edit:input_type -> anchorage.v1.EditRequest
-	8,  // 40: anchorage.v1.ToolService.Write:input_type -> anchorage.v1.WriteRequest
-	9,  // 41: anchorage.v1.ToolService.Undo:input_type -> anchorage.v1.UndoRequest
-	10, // 42: anchorage.v1.ToolService.Revert:input_type -> anchorage.v1.RevertRequest
-	11, // 43: anchorage.v1.ToolService.Changes:input_type -> anchorage.v1.ChangesRequest
-	12, // 44: anchorage.v1.ToolService.Claim:input_type -> anchorage.v1.ClaimRequest
-	12, // 45: anchorage.v1.ToolService.Release:input_type -> anchorage.v1.ClaimRequest
-	1,  // 46: anchorage.v1.ToolService.Heartbeat:input_type -> anchorage.v1.Call
-	14, // 47: anchorage.v1.ToolService.Settle:input_type -> anchorage.v1.SettleRequest
-	15, // 48: anchorage.v1.ToolService.Admit:input_type -> anchorage.v1.AdmitRequest
-	17, // 49: anchorage.v1.ToolService.Escalate:input_type -> anchorage.v1.EscalateRequest
-	18, // 50: anchorage.v1.ToolService.Report:input_type -> anchorage.v1.ReportRequest
-	19, // 51: anchorage.v1.SyncService.Open:input_type -> anchorage.v1.OpenRequest
-	1,  // 52: anchorage.v1.SyncService.Snapshot:input_type -> anchorage.v1.Call
-	21, // 53: anchorage.v1.SyncService.Pull:input_type -> anchorage.v1.FeedRequest
-	21, // 54: anchorage.v1.SyncService.Follow:input_type -> anchorage.v1.FeedRequest
-	23, // 55: anchorage.v1.SyncService.Missing:input_type -> anchorage.v1.Digests
-	26, // 56: anchorage.v1.SyncService.Upload:input_type -> anchorage.v1.UploadRequest
-	23, // 57: anchorage.v1.SyncService.Download:input_type -> anchorage.v1.Digests
-	27, // 58: anchorage.v1.SyncService.Capture:input_type -> anchorage.v1.CaptureRequest
-	29, // 59: anchorage.v1.SyncService.Entry:input_type -> anchorage.v1.EntryRequest
-	30, // 60: anchorage.v1.SyncService.History:input_type -> anchorage.v1.HistoryRequest
-	32, // 61: anchorage.v1.SyncService.ShareCommits:input_type -> anchorage.v1.ShareCommitsRequest
-	33, // 62: anchorage.v1.SyncService.Authors:input_type -> anchorage.v1.AuthorsRequest
-	48, // 63: anchorage.v1.AdminService.CreateToken:input_type -> anchorage.store.v1.Token
-	0,  // 64: anchorage.v1.AdminService.ListTokens:input_type -> anchorage.v1.Empty
-	37, // 65: anchorage.v1.AdminService.RevokeToken:input_type -> anchorage.v1.RevokeTokenRequest
-	0,  // 66: anchorage.v1.AdminService.ListApprovals:input_type -> anchorage.v1.Empty
-	39, // 67: anchorage.v1.AdminService.Decide:input_type -> anchorage.v1.DecideRequest
-	40, // 68: anchorage.v1.AdminService.ListClaims:input_type -> anchorage.v1.ListClaimsRequest
-	42, // 69: anchorage.v1.AdminService.BreakClaim:input_type -> anchorage.v1.BreakClaimRequest
-	2,  // 70: anchorage.v1.ToolService.Read:output_type -> anchorage.v1.Result
-	2,  // 71: anchorage.v1.ToolService.Grep:output_type -> anchorage.v1.Result
-	2,  // 72: anchorage.v1.ToolService.Edit:output_type -> anchorage.v1.Result
-	2,  // 73: anchorage.v1.ToolService.Write:output_type -> anchorage.v1.Result
-	2,  // 74: anchorage.v1.ToolService.Undo:output_type -> anchorage.v1.Result
-	2,  // 75: anchorage.v1.ToolService.Revert:output_type -> anchorage.v1.Result
-	2,  // 76: anchorage.v1.ToolService.Changes:output_type -> anchorage.v1.Result
-	2,  // 77: anchorage.v1.ToolService.Claim:output_type -> anchorage.v1.Result
-	2,  // 78: anchorage.v1.ToolService.Release:output_type -> anchorage.v1.Result
-	13, // 79: anchorage.v1.ToolService.Heartbeat:output_type -> anchorage.v1.HeartbeatResponse
-	2,  // 80: anchorage.v1.ToolService.Settle:output_type -> anchorage.v1.Result
-	16, // 81: anchorage.v1.ToolService.Admit:output_type -> anchorage.v1.AdmitResponse
-	2,  // 82: anchorage.v1.ToolService.Escalate:output_type -> anchorage.v1.Result
-	2,  // 83: anchorage.v1.ToolService.Report:output_type -> anchorage.v1.Result
-	20, // 84: anchorage.v1.SyncService.Open:output_type -> anchorage.v1.OpenResponse
-	52, // 85: anchorage.v1.SyncService.Snapshot:output_type -> anchorage.store.v1.Checkpoint
-	22, // 86: anchorage.v1.SyncService.Pull:output_type -> anchorage.v1.Feed
-	22, // 87: anchorage.v1.SyncService.Follow:output_type -> anchorage.v1.Feed
-	23, // 88: anchorage.v1.SyncService.Missing:output_type -> anchorage.v1.Digests
-	0,  // 89: anchorage.v1.SyncService.Upload:output_type -> anchorage.v1.Empty
-	25, // 90: anchorage.v1.SyncService.Download:output_type -> anchorage.v1.Contents
-	28, // 91: anchorage.v1.SyncService.Capture:output_type -> anchorage.v1.CaptureResponse
-	46, // 92: anchorage.v1.SyncService.Entry:output_type -> anchorage.store.v1.Entry
-	31, // 93: anchorage.v1.SyncService.History:output_type -> anchorage.v1.HistoryResponse
-	0,  // 94: anchorage.v1.SyncService.ShareCommits:output_type -> anchorage.v1.Empty
-	34, // 95: anchorage.v1.SyncService.Authors:output_type -> anchorage.v1.AuthorsResponse
-	35, // 96: anchorage.v1.AdminService.CreateToken:output_type -> anchorage.v1.CreateTokenResponse
-	36, // 97: anchorage.v1.AdminService.ListTokens:output_type -> anchorage.v1.ListTokensResponse
-	0,  // 98: anchorage.v1.AdminService.RevokeToken:output_type -> anchorage.v1.Empty
-	38, // 99: anchorage.v1.AdminService.ListApprovals:output_type -> anchorage.v1.ListApprovalsResponse
-	0,  // 100: anchorage.v1.AdminService.Decide:output_type -> anchorage.v1.Empty
-	41, // 101: anchorage.v1.AdminService.ListClaims:output_type -> anchorage.v1.ListClaimsResponse
-	0,  // 102: anchorage.v1.AdminService.BreakClaim:output_type -> anchorage.v1.Empty
-	70, // [70:103] is the sub-list for method output_type
-	37, // [37:70] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	1,  // 32: anchorage.v1.CheckInRequest.call:type_name -> anchorage.v1.Call
+	49, // 33: anchorage.v1.CheckInRequest.status:type_name -> anchorage.store.v1.Checkout
+	50, // 34: anchorage.v1.ListTokensResponse.tokens:type_name -> anchorage.store.v1.Token
+	51, // 35: anchorage.v1.ListApprovalsResponse.approvals:type_name -> anchorage.store.v1.Approval
+	52, // 36: anchorage.v1.ListClaimsResponse.claims:type_name -> anchorage.store.v1.Claim
+	53, // 37: anchorage.v1.CaptureRequest.Save.base:type_name -> anchorage.store.v1.Version
+	53, // 38: anchorage.v1.CaptureRequest.Save.mine:type_name -> anchorage.store.v1.Version
+	4,  // 39: anchorage.v1.ToolService.Read:input_type -> anchorage.v1.ReadRequest
+	5,  // 40: anchorage.v1.ToolService.Grep:input_type -> anchorage.v1.GrepRequest
+	7,  // 41: anchorage.v1.ToolService.Edit:input_type -> anchorage.v1.EditRequest
+	8,  // 42: anchorage.v1.ToolService.Write:input_type -> anchorage.v1.WriteRequest
+	9,  // 43: anchorage.v1.ToolService.Undo:input_type -> anchorage.v1.UndoRequest
+	10, // 44: anchorage.v1.ToolService.Revert:input_type -> anchorage.v1.RevertRequest
+	11, // 45: anchorage.v1.ToolService.Changes:input_type -> anchorage.v1.ChangesRequest
+	12, // 46: anchorage.v1.ToolService.Claim:input_type -> anchorage.v1.ClaimRequest
+	12, // 47: anchorage.v1.ToolService.Release:input_type -> anchorage.v1.ClaimRequest
+	1,  // 48: anchorage.v1.ToolService.Heartbeat:input_type -> anchorage.v1.Call
+	14, // 49: anchorage.v1.ToolService.Settle:input_type -> anchorage.v1.SettleRequest
+	15, // 50: anchorage.v1.ToolService.Admit:input_type -> anchorage.v1.AdmitRequest
+	17, // 51: anchorage.v1.ToolService.Escalate:input_type -> anchorage.v1.EscalateRequest
+	18, // 52: anchorage.v1.ToolService.Report:input_type -> anchorage.v1.ReportRequest
+	19, // 53: anchorage.v1.SyncService.Open:input_type -> anchorage.v1.OpenRequest
+	1,  // 54: anchorage.v1.SyncService.Snapshot:input_type -> anchorage.v1.Call
+	21, // 55: anchorage.v1.SyncService.Pull:input_type -> anchorage.v1.FeedRequest
+	21, // 56: anchorage.v1.SyncService.Follow:input_type -> anchorage.v1.FeedRequest
+	23, // 57: anchorage.v1.SyncService.Missing:input_type -> anchorage.v1.Digests
+	26, // 58: anchorage.v1.SyncService.Upload:input_type -> anchorage.v1.UploadRequest
+	23, // 59: anchorage.v1.SyncService.Download:input_type -> anchorage.v1.Digests
+	27, // 60: anchorage.v1.SyncService.Capture:input_type -> anchorage.v1.CaptureRequest
+	29, // 61: anchorage.v1.SyncService.Entry:input_type -> anchorage.v1.EntryRequest
+	30, // 62: anchorage.v1.SyncService.History:input_type -> anchorage.v1.HistoryRequest
+	32, // 63: anchorage.v1.SyncService.ShareCommits:input_type -> anchorage.v1.ShareCommitsRequest
+	33, // 64: anchorage.v1.SyncService.Authors:input_type -> anchorage.v1.AuthorsRequest
+	35, // 65: anchorage.v1.SyncService.CheckIn:input_type -> anchorage.v1.CheckInRequest
+	50, // 66: anchorage.v1.AdminService.CreateToken:input_type -> anchorage.store.v1.Token
+	0,  // 67: anchorage.v1.AdminService.ListTokens:input_type -> anchorage.v1.Empty
+	38, // 68: anchorage.v1.AdminService.RevokeToken:input_type -> anchorage.v1.RevokeTokenRequest
+	0,  // 69: anchorage.v1.AdminService.ListApprovals:input_type -> anchorage.v1.Empty
+	40, // 70: anchorage.v1.AdminService.Decide:input_type -> anchorage.v1.DecideRequest
+	41, // 71: anchorage.v1.AdminService.ListClaims:input_type -> anchorage.v1.ListClaimsRequest
+	43, // 72: anchorage.v1.AdminService.BreakClaim:input_type -> anchorage.v1.BreakClaimRequest
+	2,  // 73: anchorage.v1.ToolService.Read:output_type -> anchorage.v1.Result
+	2,  // 74: anchorage.v1.ToolService.Grep:output_type -> anchorage.v1.Result
+	2,  // 75: anchorage.v1.ToolService.Edit:output_type -> anchorage.v1.Result
+	2,  // 76: anchorage.v1.ToolService.Write:output_type -> anchorage.v1.Result
+	2,  // 77: anchorage.v1.ToolService.Undo:output_type -> anchorage.v1.Result
+	2,  // 78: anchorage.v1.ToolService.Revert:output_type -> anchorage.v1.Result
+	2,  // 79: anchorage.v1.ToolService.Changes:output_type -> anchorage.v1.Result
+	2,  // 80: anchorage.v1.ToolService.Claim:output_type -> anchorage.v1.Result
+	2,  // 81: anchorage.v1.ToolService.Release:output_type -> anchorage.v1.Result
+	13, // 82: anchorage.v1.ToolService.Heartbeat:output_type -> anchorage.v1.HeartbeatResponse
+	2,  // 83: anchorage.v1.ToolService.Settle:output_type -> anchorage.v1.Result
+	16, // 84: anchorage.v1.ToolService.Admit:output_type -> anchorage.v1.AdmitResponse
+	2,  // 85: anchorage.v1.ToolService.Escalate:output_type -> anchorage.v1.Result
+	2,  // 86: anchorage.v1.ToolService.Report:output_type -> anchorage.v1.Result
+	20, // 87: anchorage.v1.SyncService.Open:output_type -> anchorage.v1.OpenResponse
+	54, // 88: anchorage.v1.SyncService.Snapshot:output_type -> anchorage.store.v1.Checkpoint
+	22, // 89: anchorage.v1.SyncService.Pull:output_type -> anchorage.v1.Feed
+	22, // 90: anchorage.v1.SyncService.Follow:output_type -> anchorage.v1.Feed
+	23, // 91: anchorage.v1.SyncService.Missing:output_type -> anchorage.v1.Digests
+	0,  // 92: anchorage.v1.SyncService.Upload:output_type -> anchorage.v1.Empty
+	25, // 93: anchorage.v1.SyncService.Download:output_type -> anchorage.v1.Contents
+	28, // 94: anchorage.v1.SyncService.Capture:output_type -> anchorage.v1.CaptureResponse
+	47, // 95: anchorage.v1.SyncService.Entry:output_type -> anchorage.store.v1.Entry
+	31, // 96: anchorage.v1.SyncService.History:output_type -> anchorage.v1.HistoryResponse
+	0,  // 97: anchorage.v1.SyncService.ShareCommits:output_type -> anchorage.v1.Empty
+	34, // 98: anchorage.v1.SyncService.Authors:output_type -> anchorage.v1.AuthorsResponse
+	0,  // 99: anchorage.v1.SyncService.CheckIn:output_type -> anchorage.v1.Empty
+	36, // 100: anchorage.v1.AdminService.CreateToken:output_type -> anchorage.v1.CreateTokenResponse
+	37, // 101: anchorage.v1.AdminService.ListTokens:output_type -> anchorage.v1.ListTokensResponse
+	0,  // 102: anchorage.v1.AdminService.RevokeToken:output_type -> anchorage.v1.Empty
+	39, // 103: anchorage.v1.AdminService.ListApprovals:output_type -> anchorage.v1.ListApprovalsResponse
+	0,  // 104: anchorage.v1.AdminService.Decide:output_type -> anchorage.v1.Empty
+	42, // 105: anchorage.v1.AdminService.ListClaims:output_type -> anchorage.v1.ListClaimsResponse
+	0,  // 106: anchorage.v1.AdminService.BreakClaim:output_type -> anchorage.v1.Empty
+	73, // [73:107] is the sub-list for method output_type
+	39, // [39:73] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_anchorage_v1_coordinator_proto_init() }
@@ -3131,7 +3193,7 @@ func file_anchorage_v1_coordinator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_anchorage_v1_coordinator_proto_rawDesc), len(file_anchorage_v1_coordinator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   45,
+			NumMessages:   46,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

@@ -204,6 +204,7 @@ func (c *Checkout) Run(ctx context.Context) (rested bool) {
 	var following sync.WaitGroup
 	defer following.Wait()
 	following.Go(func() { c.follow(ctx) })
+	following.Go(func() { c.checkIn(ctx) })
 	for ctx.Err() == nil {
 		var busy atomic.Bool
 		_ = c.locked(ctx, func(ctx context.Context) error { // The round keeps its own failure for status.

@@ -171,5 +171,6 @@ func Dismantle(state string, config Config) (kept string, err error) {
 	if err != nil {
 		return "", err
 	}
+	sayGoodbye(config)
 	return kept, errors.Join(os.RemoveAll(inside), os.RemoveAll(state))
 }

@@ -165,18 +165,7 @@ func Compose(revisions []Revision, oldLen, newLen int) []diff.Hunk {
 		var kept []diff.Run
 		hunks := revisions[age].Hunks
 		for _, run := range runs {
-			at, end := run.New, run.New+run.Len
-			i, shift := firstHunkAfter(hunks, at)
-			keep := func(until int) {
-				if until > at {
-					kept = append(kept, diff.Run{Old: run.Old + at - run.New, New: at + shift, Len: until - at})
-				}
-			}
-			for ; i < len(hunks) && hunks[i].Old.Lo < end; i++ {
-				keep(hunks[i].Old.Lo)
-				at, shift = hunks[i].Old.Hi, hunks[i].New.Hi-hunks[i].Old.Hi
-			}
-			keep(end)
+			kept = append(kept, survivors(run, hunks)...)
 		}
 		runs = kept
 	}

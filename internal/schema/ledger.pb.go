@@ -1520,6 +1520,142 @@ func (x *Approval) GetLocal() bool {
 	return false
 }
 
+// What a checkout last said of itself.
+type Checkout struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Id        string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Host      string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	Principal string                 `protobuf:"bytes,3,opt,name=principal,proto3" json:"principal,omitempty"`
+	Root      string                 `protobuf:"bytes,4,opt,name=root,proto3" json:"root,omitempty"`
+	// The newest entry that it knows.
+	Entry uint64 `protobuf:"varint,5,opt,name=entry,proto3" json:"entry,omitempty"`
+	// Why it does nothing, if it is paused or halted.
+	Stopped string `protobuf:"bytes,6,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	// The first few such paths, and how many there are.
+	Held          []string `protobuf:"bytes,7,rep,name=held,proto3" json:"held,omitempty"`
+	HeldCount     uint32   `protobuf:"varint,8,opt,name=held_count,json=heldCount,proto3" json:"held_count,omitempty"`
+	Conflicts     []string `protobuf:"bytes,9,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
+	ConflictCount uint32   `protobuf:"varint,10,opt,name=conflict_count,json=conflictCount,proto3" json:"conflict_count,omitempty"`
+	Seen          int64    `protobuf:"varint,11,opt,name=seen,proto3" json:"seen,omitempty"`
+	Expires       int64    `protobuf:"varint,12,opt,name=expires,proto3" json:"expires,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Checkout) Reset() {
+	*x = Checkout{}
+	mi := &file_anchorage_store_v1_ledger_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Checkout) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Checkout) ProtoMessage() {}
+
+func (x *Checkout) ProtoReflect() protoreflect.Message {
+	mi := &file_anchorage_store_v1_ledger_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Checkout.ProtoReflect.Descriptor instead.
+func (*Checkout) Descriptor() ([]byte, []int) {
+	return file_anchorage_store_v1_ledger_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Checkout) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Checkout) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Checkout) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *Checkout) GetRoot() string {
+	if x != nil {
+		return x.Root
+	}
+	return ""
+}
+
+func (x *Checkout) GetEntry() uint64 {
+	if x != nil {
+		return x.Entry
+	}
+	return 0
+}
+
+func (x *Checkout) GetStopped() string {
+	if x != nil {
+		return x.Stopped
+	}
+	return ""
+}
+
+func (x *Checkout) GetHeld() []string {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
+func (x *Checkout) GetHeldCount() uint32 {
+	if x != nil {
+		return x.HeldCount
+	}
+	return 0
+}
+
+func (x *Checkout) GetConflicts() []string {
+	if x != nil {
+		return x.Conflicts
+	}
+	return nil
+}
+
+func (x *Checkout) GetConflictCount() uint32 {
+	if x != nil {
+		return x.ConflictCount
+	}
+	return 0
+}
+
+func (x *Checkout) GetSeen() int64 {
+	if x != nil {
+		return x.Seen
+	}
+	return 0
+}
+
+func (x *Checkout) GetExpires() int64 {
+	if x != nil {
+		return x.Expires
+	}
+	return 0
+}
+
 type Claim_Hold struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A file, or a directory ending in "/".
@@ -1533,7 +1669,7 @@ type Claim_Hold struct {
 
 func (x *Claim_Hold) Reset() {
 	*x = Claim_Hold{}
-	mi := &file_anchorage_store_v1_ledger_proto_msgTypes[17]
+	mi := &file_anchorage_store_v1_ledger_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1545,7 +1681,7 @@ func (x *Claim_Hold) String() string {
 func (*Claim_Hold) ProtoMessage() {}
 
 func (x *Claim_Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_anchorage_store_v1_ledger_proto_msgTypes[17]
+	mi := &file_anchorage_store_v1_ledger_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1726,7 +1862,22 @@ const file_anchorage_store_v1_ledger_proto_rawDesc = "" +
 	"\aexpires\x18\x10 \x01(\x03R\aexpires\x12\x18\n" +
 	"\aoutcome\x18\x11 \x01(\tR\aoutcome\x12\x16\n" +
 	"\x06reason\x18\x12 \x01(\tR\x06reason\x12\x14\n" +
-	"\x05local\x18\x13 \x01(\bR\x05localB5Z3github.com/anchorage-edit/anchorage/internal/schemab\x06proto3"
+	"\x05local\x18\x13 \x01(\bR\x05local\"\xb6\x02\n" +
+	"\bCheckout\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12\x1c\n" +
+	"\tprincipal\x18\x03 \x01(\tR\tprincipal\x12\x12\n" +
+	"\x04root\x18\x04 \x01(\tR\x04root\x12\x14\n" +
+	"\x05entry\x18\x05 \x01(\x04R\x05entry\x12\x18\n" +
+	"\astopped\x18\x06 \x01(\tR\astopped\x12\x12\n" +
+	"\x04held\x18\a \x03(\tR\x04held\x12\x1d\n" +
+	"\n" +
+	"held_count\x18\b \x01(\rR\theldCount\x12\x1c\n" +
+	"\tconflicts\x18\t \x03(\tR\tconflicts\x12%\n" +
+	"\x0econflict_count\x18\n" +
+	" \x01(\rR\rconflictCount\x12\x12\n" +
+	"\x04seen\x18\v \x01(\x03R\x04seen\x12\x18\n" +
+	"\aexpires\x18\f \x01(\x03R\aexpiresB5Z3github.com/anchorage-edit/anchorage/internal/schemab\x06proto3"
 
 var (
 	file_anchorage_store_v1_ledger_proto_rawDescOnce sync.Once
@@ -1740,7 +1891,7 @@ func file_anchorage_store_v1_ledger_proto_rawDescGZIP() []byte {
 	return file_anchorage_store_v1_ledger_proto_rawDescData
 }
 
-var file_anchorage_store_v1_ledger_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_anchorage_store_v1_ledger_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_anchorage_store_v1_ledger_proto_goTypes = []any{
 	(*Version)(nil),    // 0: anchorage.store.v1.Version
 	(*Change)(nil),     // 1: anchorage.store.v1.Change
@@ -1759,7 +1910,8 @@ var file_anchorage_store_v1_ledger_proto_goTypes = []any{
 	(*Session)(nil),    // 14: anchorage.store.v1.Session
 	(*Claim)(nil),      // 15: anchorage.store.v1.Claim
 	(*Approval)(nil),   // 16: anchorage.store.v1.Approval
-	(*Claim_Hold)(nil), // 17: anchorage.store.v1.Claim.Hold
+	(*Checkout)(nil),   // 17: anchorage.store.v1.Checkout
+	(*Claim_Hold)(nil), // 18: anchorage.store.v1.Claim.Hold
 }
 var file_anchorage_store_v1_ledger_proto_depIdxs = []int32{
 	0,  // 0: anchorage.store.v1.Change.before:type_name -> anchorage.store.v1.Version
@@ -1773,7 +1925,7 @@ var file_anchorage_store_v1_ledger_proto_depIdxs = []int32{
 	5,  // 8: anchorage.store.v1.Checkpoint.position:type_name -> anchorage.store.v1.Position
 	6,  // 9: anchorage.store.v1.Checkpoint.base:type_name -> anchorage.store.v1.Base
 	7,  // 10: anchorage.store.v1.Checkpoint.files:type_name -> anchorage.store.v1.File
-	17, // 11: anchorage.store.v1.Claim.holds:type_name -> anchorage.store.v1.Claim.Hold
+	18, // 11: anchorage.store.v1.Claim.holds:type_name -> anchorage.store.v1.Claim.Hold
 	12, // [12:12] is the sub-list for method output_type
 	12, // [12:12] is the sub-list for method input_type
 	12, // [12:12] is the sub-list for extension type_name
@@ -1792,7 +1944,7 @@ func file_anchorage_store_v1_ledger_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_anchorage_store_v1_ledger_proto_rawDesc), len(file_anchorage_store_v1_ledger_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

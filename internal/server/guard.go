@@ -2,7 +2,9 @@ package server
 
 import (
 	"context"
+	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"sync"
 
@@ -10,7 +12,9 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/anchorage-edit/anchorage/coord"
+	"github.com/anchorage-edit/anchorage/events"
 	"github.com/anchorage-edit/anchorage/internal/api"
+	"github.com/anchorage-edit/anchorage/internal/embedded"
 	"github.com/anchorage-edit/anchorage/internal/fault"
 	"github.com/anchorage-edit/anchorage/internal/telemetry"
 )
@@ -30,13 +34,13 @@ func newGuard(stopping context.Context, coordinator *coord.Coordinator, perSecon
 
 func (g *guard) protect(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		ctx, err := g.admit(telemetry.Extract(r.Context(), r.Header), api.Bearer(r.Header), roles[r.URL.Path])
+		ctx, err := g.admit(telemetry.Extract(r.Context(), r.Header), api.Bearer(r.Header), r.URL.Path)
 		if err != nil {
 			_ = g.errors.Write(w, r, err) // The caller has gone.
 			return
 		}
-		// Other calls get time to finish at shutdown, but this one never would.
-		if r.URL.Path == api.SyncServiceFollowProcedure {
+		// Other calls get time to finish at shutdown, but these wait for entries.
+		if r.URL.Path == api.SyncServiceFollowProcedure || r.URL.Path == api.AuditServiceLogProcedure {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithCancel(ctx)
 			defer cancel()
@@ -46,7 +50,7 @@ func (g *guard) protect(next http.Handler) http.Handler {
 	})
 }
 
-func (g *guard) admit(ctx context.Context, secret string, admitted []string) (context.Context, error) {
+func (g *guard) admit(ctx context.Context, secret, route string) (context.Context, error) {
 	ctx, who, err := g.coordinator.Authenticate(ctx, secret)
 	if refusal := fault.From(err); refusal != nil {
 		return nil, api.Refuse(connect.CodeUnauthenticated, refusal)
@@ -54,7 +58,10 @@ func (g *guard) admit(ctx context.Context, secret string, admitted []string) (co
 		// As a refusal, this tells the caller that its call certainly did not land.
 		return nil, api.ToWire(fault.New(fault.Unavailable, "The coordinator cannot reach its ledger: %v.", err))
 	}
-	if !slices.Contains(admitted, who.Role) {
+	if route == metricsPath && who.Workspace != "" {
+		return nil, api.ToWire(fault.New(fault.Forbidden, "Metrics cover every workspace, and this token is for one."))
+	}
+	if !slices.Contains(roles[route], who.Role) {
 		return nil, api.ToWire(fault.New(fault.Forbidden, "The token %s has the role %s, which does not allow this.", who.Name, who.Role))
 	}
 	limiter, ok := g.limiters.Load(who.Name)
@@ -66,4 +73,30 @@ func (g *guard) admit(ctx context.Context, secret string, admitted []string) (co
 			fault.New(fault.Unavailable, "The token %s is over its limit of %d calls a second.", who.Name, g.perSecond))
 	}
 	return ctx, nil
+}
+
+// loopbackNamesOnly defeats DNS rebinding. Without TLS to prove our name, a
+// request for any name but loopback's own has been misdirected.
+func loopbackNamesOnly(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if name := (&url.URL{Host: r.Host}).Hostname(); name != "localhost" && !net.ParseIP(name).IsLoopback() {
+			http.Error(w, "Use 127.0.0.1 or localhost, or start the coordinator with TLS or --behind-tls-proxy.", http.StatusMisdirectedRequest)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// admitSubscriber lets auditors hear entries. Replies to a replay go to inboxes
+// that any replaying subscriber can listen on, so a token for one workspace only hears live.
+func admitSubscriber(ctx context.Context, coordinator *coord.Coordinator) embedded.Admit {
+	return func(token string) (subjects string, replay bool) {
+		switch _, who, err := coordinator.Authenticate(ctx, token); {
+		case err != nil || !slices.Contains(auditors, who.Role):
+			return "", false
+		case who.Workspace != "":
+			return events.Subject(who.Workspace, ">"), false
+		}
+		return "anchorage.>", true
+	}
 }

@@ -14,12 +14,14 @@ import (
 
 	"github.com/anchorage-edit/anchorage/coord"
 	"github.com/anchorage-edit/anchorage/internal/api"
+	"github.com/anchorage-edit/anchorage/internal/console"
 )
 
 var (
 	agents    = []string{coord.RoleAgent, coord.RoleAdmin}
 	approvers = []string{coord.RoleApprover, coord.RoleAdmin}
 	overseers = []string{coord.RoleApprover, coord.RoleAuditor, coord.RoleAdmin}
+	auditors  = []string{coord.RoleAuditor, coord.RoleAdmin}
 	admins    = []string{coord.RoleAdmin}
 )
 
@@ -51,6 +53,7 @@ var roles = map[string][]string{
 	api.SyncServiceEntryProcedure:        agents,
 	api.SyncServiceHistoryProcedure:      agents,
 	api.SyncServiceShareCommitsProcedure: agents,
+	api.SyncServiceCheckInProcedure:      agents,
 	api.SyncServiceAuthorsProcedure:      agents,
 
 	api.AdminServiceCreateTokenProcedure:   admins,
@@ -60,7 +63,21 @@ var roles = map[string][]string{
 	api.AdminServiceDecideProcedure:        approvers,
 	api.AdminServiceListClaimsProcedure:    overseers,
 	api.AdminServiceBreakClaimProcedure:    approvers,
+
+	api.AuditServiceWhoamiProcedure:        overseers,
+	api.AuditServiceLogProcedure:           overseers,
+	api.AuditServiceVerifyProcedure:        overseers,
+	api.AuditServiceShowProcedure:          overseers,
+	api.AuditServiceBlameProcedure:         overseers,
+	api.AuditServiceSessionsProcedure:      overseers,
+	api.AuditServiceCheckoutsProcedure:     overseers,
+	api.AuditServiceActivityProcedure:      overseers,
+	api.AuditServiceRevertSessionProcedure: approvers,
+
+	metricsPath: auditors,
 }
+
+const metricsPath = "/metrics"
 
 const readyTimeout = 2 * time.Second
 
@@ -77,7 +94,7 @@ func (t routeTable) mux() *http.ServeMux {
 
 // routes returns everything that the coordinator's address serves. stopping
 // ends once shutdown has begun.
-func routes(stopping context.Context, coordinator *coord.Coordinator, callsPerSecond int) routeTable {
+func routes(stopping context.Context, coordinator *coord.Coordinator, callsPerSecond int, metrics http.Handler) routeTable {
 	table, guard, services := routeTable{}, newGuard(stopping, coordinator, callsPerSecond), coordinator.Services()
 	options := connect.WithHandlerOptions(
 		connect.WithReadMaxBytes(api.MaxMessageBytes), connect.WithCompressMinBytes(4<<10),
@@ -86,6 +103,9 @@ func routes(stopping context.Context, coordinator *coord.Coordinator, callsPerSe
 	guarded(api.NewToolServiceHandler(services.Tools, options))
 	guarded(api.NewSyncServiceHandler(services.Sync, options))
 	guarded(api.NewAdminServiceHandler(services.Admin, options))
+	guarded(api.NewAuditServiceHandler(services.Audit, options))
+	guarded("GET "+metricsPath, metrics)
+	table["GET /{$}"], table["GET /assets/"] = console.Handler(), console.Handler()
 
 	table["GET /healthz"] = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	table["GET /readyz"] = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

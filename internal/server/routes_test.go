@@ -28,7 +28,7 @@ import (
 // admitted is who may call each route. It is written out, not derived from
 // roles, so that widening a route takes two decisions.
 var admitted = map[string]string{
-	"GET /healthz": "anyone", "GET /readyz": "anyone",
+	"GET /healthz": "anyone", "GET /readyz": "anyone", "GET /{$}": "anyone", "GET /assets/": "anyone", "GET /metrics": "auditor admin",
 
 	"Read": "agent admin", "Grep": "agent admin", "Edit": "agent admin", "Write": "agent admin", "Undo": "agent admin",
 	"Revert": "agent admin", "Changes": "agent admin", "Claim": "agent admin", "Release": "agent admin", "Heartbeat": "agent admin",
@@ -36,16 +36,20 @@ var admitted = map[string]string{
 
 	"Open": "agent admin", "Snapshot": "agent admin", "Pull": "agent admin", "Follow": "agent admin", "Missing": "agent admin",
 	"Upload": "agent admin", "Download": "agent admin", "Capture": "agent admin", "Entry": "agent admin", "History": "agent admin",
-	"ShareCommits": "agent admin", "Authors": "agent admin",
+	"ShareCommits": "agent admin", "Authors": "agent admin", "CheckIn": "agent admin",
 
 	"CreateToken": "admin", "ListTokens": "admin", "RevokeToken": "admin",
 	"ListApprovals": "approver admin", "Decide": "approver admin", "BreakClaim": "approver admin",
 	"ListClaims": "approver auditor admin",
+
+	"Whoami": "approver auditor admin", "Log": "approver auditor admin", "Verify": "approver auditor admin", "Show": "approver auditor admin",
+	"Blame": "approver auditor admin", "Sessions": "approver auditor admin", "Checkouts": "approver auditor admin",
+	"Activity": "approver auditor admin", "RevertSession": "approver admin",
 }
 
 // served returns every procedure of the services in the route table, and its other patterns.
 func served(t *testing.T) (procedures []protoreflect.MethodDescriptor, pages []string) {
-	for pattern := range routes(t.Context(), nil, 1) {
+	for pattern := range routes(t.Context(), nil, 1, nil) {
 		found, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(strings.Trim(pattern, "/")))
 		service, ok := found.(protoreflect.ServiceDescriptor)
 		if !ok {
@@ -91,6 +95,9 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 					got = refusal
 				}
 			}
+			if byStatus, ok := map[int]string{http.StatusUnauthorized: "unauthenticated", http.StatusForbidden: "permission_denied"}[status]; ok {
+				got = byStatus
+			}
 			if got == "admitted" && status != http.StatusOK && !strings.Contains(answer, `"invalid_argument"`) && !strings.Contains(answer, `"not_found"`) {
 				got = http.StatusText(status)
 			}
@@ -114,7 +121,9 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 	}
 	for _, pattern := range pages {
 		method, path, _ := strings.Cut(pattern, " ")
-		check(pattern, func(secret string) (int, string) { return r.send(method, path, secret, "", nil) })
+		check(pattern, func(secret string) (int, string) {
+			return r.send(method, strings.TrimSuffix(path, "{$}"), secret, "", nil)
+		})
 	}
 	if len(unvisited) > 0 {
 		t.Errorf("listed but not served: %v", unvisited)
@@ -161,7 +170,7 @@ func TestScopedTokenReachesNoOtherWorkspace(t *testing.T) {
 			}
 		}
 	}
-	if slices.Sort(unaimed); !slices.Equal(unaimed, []string{"Decide", "ListApprovals", "ListTokens", "RevokeToken"}) {
+	if slices.Sort(unaimed); !slices.Equal(unaimed, []string{"Decide", "ListApprovals", "ListTokens", "RevokeToken", "Whoami"}) {
 		t.Fatalf("these name no workspace, and each needs a check below: %v", unaimed)
 	}
 
@@ -182,6 +191,9 @@ func TestScopedTokenReachesNoOtherWorkspace(t *testing.T) {
 	}
 	if _, err := scoped.Admin.CreateToken(ctx, &schema.Token{Name: "unscoped", Role: "agent"}); !fault.Is(err, fault.Forbidden) {
 		t.Errorf("CreateToken for every workspace: %v", err)
+	}
+	if seen, err := scoped.Audit.Whoami(ctx, &api.Empty{}); err != nil || !slices.Equal(seen.Workspaces, []string{"ours"}) {
+		t.Errorf("Whoami: %v %v", seen, err)
 	}
 	if seen, err := scoped.Admin.ListTokens(ctx, &api.Empty{}); err != nil || len(seen.Tokens) != 2 {
 		t.Errorf("ListTokens: %v %v", seen, err)

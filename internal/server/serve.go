@@ -15,6 +15,7 @@ import (
 
 	"github.com/anchorage-edit/anchorage/coord"
 	"github.com/anchorage-edit/anchorage/internal/api"
+	"github.com/anchorage-edit/anchorage/internal/embedded"
 	"github.com/anchorage-edit/anchorage/internal/home"
 )
 
@@ -32,7 +33,9 @@ const (
 // Options are those of "coordinator serve".
 type Options struct {
 	Stores
-	Listen          string
+	Listen string
+	// NATSListen opens the embedded NATS to subscribers.
+	NATSListen      string
 	TLSCert, TLSKey string
 	// BehindTLSProxy allows plain HTTP on an address other than loopback.
 	BehindTLSProxy bool
@@ -49,6 +52,12 @@ func Serve(ctx context.Context, options Options, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	meters, err := newMeters(ctx)
+	if err != nil {
+		return err
+	}
+	defer meters.close()
+	options.subscribers = embedded.Listen{Address: options.NATSListen, TLS: tlsConfig.Clone()}
 	s, err := options.open()
 	if err != nil {
 		return err
@@ -64,17 +73,24 @@ func Serve(ctx context.Context, options Options, out io.Writer) error {
 		url = "https://" + listener.Addr().String()
 	}
 
-	coordinator, err := s.coordinate(ctx, coord.Config{Name: options.name(listener), NeverAsk: options.NeverAsk, ApprovalWait: options.ApprovalWait})
+	coordinator, err := s.coordinate(ctx, coord.Config{Name: options.name(listener), NeverAsk: options.NeverAsk, ApprovalWait: options.ApprovalWait, Meter: meters.meter()})
 	if err != nil {
 		return err
 	}
 	if err := setUpTokens(ctx, coordinator, options.AdminToken, url, out); err != nil {
 		return err
 	}
+	if options.NATSListen != "" {
+		s.nats.Open(admitSubscriber(ctx, coordinator))
+	}
+	var handler http.Handler = routes(ctx, coordinator, cmp.Or(options.CallsPerSecond, DefaultCallsPerSecond), meters.page).mux()
+	if tlsConfig == nil && !options.BehindTLSProxy {
+		handler = loopbackNamesOnly(handler)
+	}
 	protocols := api.HTTP2()
 	protocols.SetHTTP1(true)
 	server := &http.Server{
-		Handler: routes(ctx, coordinator, cmp.Or(options.CallsPerSecond, DefaultCallsPerSecond)).mux(), Protocols: protocols, TLSConfig: tlsConfig,
+		Handler: handler, Protocols: protocols, TLSConfig: tlsConfig,
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute, ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: streamsPerConnection, SendPingTimeout: 30 * time.Second, WriteByteTimeout: time.Minute},
 	}
@@ -113,12 +129,14 @@ func (o Options) tls() (*tls.Config, error) {
 		}
 		return &tls.Config{Certificates: []tls.Certificate{certificate}}, nil
 	}
-	address, err := net.ResolveTCPAddr("tcp", o.Listen)
-	if err != nil {
-		return nil, fmt.Errorf("--listen: %w", err)
-	}
-	if !address.IP.IsLoopback() && !o.BehindTLSProxy {
-		return nil, fmt.Errorf("%s is not a loopback address, so it needs TLS: give --tls-cert and --tls-key, or --behind-tls-proxy if a proxy provides it", o.Listen)
+	for _, listen := range []string{o.Listen, cmp.Or(o.NATSListen, o.Listen)} {
+		address, err := net.ResolveTCPAddr("tcp", listen)
+		if err != nil {
+			return nil, fmt.Errorf("%q is not an address to listen on: %w", listen, err)
+		}
+		if !address.IP.IsLoopback() && !o.BehindTLSProxy {
+			return nil, fmt.Errorf("%s is not a loopback address, so it needs TLS: give --tls-cert and --tls-key, or --behind-tls-proxy if a proxy provides it", listen)
+		}
 	}
 	return nil, nil
 }
@@ -142,7 +160,7 @@ func setUpTokens(ctx context.Context, coordinator *coord.Coordinator, adminToken
 		return fmt.Errorf("create the admin token: %w", err)
 	}
 	if first && adminToken == "" {
-		fmt.Fprintf(out, "admin token, shown only this once: %s\n", secret)
+		fmt.Fprintf(out, "admin token, shown only this once: %s\nsign in to the console: %s/#token=%[1]s\n", secret, url)
 	}
 	local, _ := home.Local() // A file that cannot be read is replaced on a first start, and otherwise left.
 	if first {

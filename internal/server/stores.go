@@ -28,12 +28,16 @@ type Stores struct {
 	DataDir string
 	Etcd    string
 	NATS    string
+
+	subscribers embedded.Listen
 }
 
 // stores is etcd and NATS while they are in use.
 type stores struct {
 	etcd *clientv3.Client
 	bus  *events.Bus
+	// nats is set if it is embedded.
+	nats *embedded.NATS
 	// failed is closed if the embedded etcd stops.
 	failed  <-chan struct{}
 	closers []func()
@@ -62,11 +66,11 @@ func (where Stores) open() (_ *stores, err error) {
 	}
 	var options []nats.Option
 	if where.NATS == "" {
-		server, err := embedded.StartNATS(filepath.Join(where.DataDir, "nats"))
+		server, err := embedded.StartNATSFor(filepath.Join(where.DataDir, "nats"), where.subscribers)
 		if err != nil {
 			return nil, err
 		}
-		s.closers, options = append(s.closers, server.Close), server.Options()
+		s.nats, s.closers, options = server, append(s.closers, server.Close), server.Options()
 	}
 	if s.bus, err = events.Connect(where.NATS, options...); err != nil {
 		return nil, fmt.Errorf("connect to NATS: %w", err)

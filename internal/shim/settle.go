@@ -43,8 +43,10 @@ func (c *call) persist(attempt func(context.Context) error) error {
 func persist(ctx context.Context, patience time.Duration, attempt func(context.Context) error) error {
 	var firstFailure time.Time
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		began := time.Now()
 		err := attempt(ctx)
-		if firstFailure.IsZero() {
+		// An attempt that lasted, as one waiting for a person does, met a new outage.
+		if firstFailure.IsZero() || time.Since(began) > patience/2 {
 			firstFailure = time.Now()
 		}
 		if !api.Retryable(err) || time.Since(firstFailure) > patience {

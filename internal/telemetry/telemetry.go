@@ -41,9 +41,8 @@ func Setup(ctx context.Context, service string) (flush func()) {
 	if exporter, err := traceExporter(ctx); err != nil {
 		slog.Warn("traces are off", "error", err)
 	} else if exporter != nil {
-		described, _ := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", service)), resource.WithFromEnv())
 		exporting.Store(true)
-		options = []sdktrace.TracerProviderOption{sdktrace.WithBatcher(exporter), sdktrace.WithResource(described)}
+		options = []sdktrace.TracerProviderOption{sdktrace.WithBatcher(exporter), sdktrace.WithResource(Resource(ctx, service))}
 	}
 	provider := sdktrace.NewTracerProvider(options...)
 	otel.SetTracerProvider(provider)
@@ -54,14 +53,29 @@ func Setup(ctx context.Context, service string) (flush func()) {
 	}
 }
 
-func traceExporter(ctx context.Context) (sdktrace.SpanExporter, error) {
+// Resource describes the process, as service unless the variables say otherwise.
+func Resource(ctx context.Context, service string) *resource.Resource {
+	described, _ := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", service)), resource.WithFromEnv()) // What parsed is kept.
+	return described
+}
+
+// Protocol returns how the variables want a signal, "TRACES" or "METRICS", sent over OTLP, or "" for not at all.
+func Protocol(signal string) string {
 	setting := func(name string) string {
-		return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
+		return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_"+signal+"_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
 	}
-	switch chosen := os.Getenv("OTEL_TRACES_EXPORTER"); {
-	case strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true"), chosen == "none", setting("ENDPOINT") == "" && chosen != "otlp":
+	chosen := os.Getenv("OTEL_" + signal + "_EXPORTER")
+	if strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || chosen == "none" || setting("ENDPOINT") == "" && chosen != "otlp" {
+		return ""
+	}
+	return cmp.Or(setting("PROTOCOL"), "http/protobuf")
+}
+
+func traceExporter(ctx context.Context) (sdktrace.SpanExporter, error) {
+	switch Protocol("TRACES") {
+	case "":
 		return nil, nil
-	case setting("PROTOCOL") == "grpc":
+	case "grpc":
 		return otlptracegrpc.New(ctx)
 	}
 	return otlptracehttp.New(ctx)

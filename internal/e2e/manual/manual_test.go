@@ -25,8 +25,7 @@ func read(t *testing.T, name string) string {
 }
 
 func TestTheExamplePrintsWhatTheReadmeShows(t *testing.T) {
-	env := append(fleettest.Prepare(t).Env, "ANCHORAGE_BIN="+fleettest.Bin)
-	out := fleettest.Run(t, root, env, "", "bash", "examples/two-hosts.sh")
+	out := fleettest.Run(t, root, append(fleettest.Prepare(t).Env, "ANCHORAGE_BIN="+fleettest.Bin), "", "bash", "examples/two-hosts.sh")
 	if out.Status != 0 || !strings.Contains(out.Stdout, "[E_RANGE_STALE]") {
 		t.Fatalf("the example ended with status %d:\n%s%s", out.Status, out.Stdout, out.Stderr)
 	}

@@ -1,0 +1,208 @@
+package coord
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/anchorage-edit/anchorage/internal/api"
+	"github.com/anchorage-edit/anchorage/internal/fault"
+	"github.com/anchorage-edit/anchorage/internal/hashline"
+	"github.com/anchorage-edit/anchorage/internal/proposal"
+	"github.com/anchorage-edit/anchorage/internal/sandbox"
+	"github.com/anchorage-edit/anchorage/internal/schema"
+	"github.com/anchorage-edit/anchorage/internal/tree"
+	"github.com/anchorage-edit/anchorage/ledger"
+)
+
+// Bounds on what one view holds.
+const (
+	shownFiles      = 50
+	listedSessions  = 5000
+	activityEntries = 200_000
+	activityBars    = 30
+	activityFiles   = 10
+	maxStatusBytes  = 64 << 10
+)
+
+func (s auditService) Show(ctx context.Context, request *api.ShowRequest) (*api.Diff, error) {
+	w, err := s.overseen(ctx, request.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	if request.Seq == 0 || request.Seq > w.Seq() {
+		return nil, fault.New(fault.NotFound, "There is no entry %d.", request.Seq)
+	}
+	entry, err := w.Entry(ctx, request.Seq)
+	if err != nil {
+		return nil, err
+	}
+	changes := changesWithin(entry, request.Path)
+	changes = changes[:min(len(changes), shownFiles)]
+	// A move is shown against the file it came from, so its other half is needed too.
+	for _, c := range changes {
+		if c.MovedFrom != "" && !slices.ContainsFunc(changes, func(other hashline.Change) bool { return other.Path == c.MovedFrom }) {
+			changes = append(changes, entry.ChangeTo(c.MovedFrom).Plain())
+		}
+	}
+	shown, err := proposal.Of(w.Files(ctx), changes)
+	return &api.Diff{Paths: shown.Paths, Diff: shown.Diff}, err
+}
+
+func (s auditService) Blame(ctx context.Context, request *api.BlameRequest) (*api.BlameResponse, error) {
+	w, err := s.overseen(ctx, request.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	files := pinned{w.Files(ctx), w.Files(ctx).Head(request.Path)}
+	view, err := hashline.Open(files, request.Path)
+	if err != nil {
+		return nil, err
+	}
+	written, err := hashline.Blame(files, view)
+	response := &api.BlameResponse{Entries: map[uint64]*schema.Entry{}}
+	for line, seq := range written {
+		if line == 0 || seq != written[line-1] {
+			entry, err := w.Entry(ctx, seq)
+			if err != nil {
+				return nil, err
+			}
+			response.Runs, response.Entries[seq] = append(response.Runs, &api.BlameResponse_Run{Seq: seq}), forAuditors(entry)
+		}
+		run := response.Runs[len(response.Runs)-1]
+		run.Lines = append(run.Lines, view.Shown(line))
+	}
+	return response, err
+}
+
+// pinned keeps one file's head still while edits go on.
+type pinned struct {
+	hashline.Source
+	head hashline.Head
+}
+
+func (p pinned) Head(string) hashline.Head { return p.head }
+
+func (s auditService) Sessions(ctx context.Context, scope *api.Scope) (*api.SessionsResponse, error) {
+	w, err := s.workspace(ctx, scope.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	var all []*schema.Session
+	err = w.Sessions(ctx, func(session *schema.Session) { all = append(all, session) })
+	slices.SortFunc(all, func(a, b *schema.Session) int { return cmp.Compare(b.Seq, a.Seq) })
+	return &api.SessionsResponse{Sessions: all[:min(len(all), listedSessions)]}, err
+}
+
+func (s auditService) Checkouts(ctx context.Context, scope *api.Scope) (*api.CheckoutsResponse, error) {
+	w, err := s.overseen(ctx, scope.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	all, err := w.Checkouts(ctx)
+	slices.SortFunc(all, func(a, b *schema.Checkout) int {
+		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Root, b.Root))
+	})
+	return &api.CheckoutsResponse{Checkouts: all, Head: w.Seq()}, err
+}
+
+func (s syncService) CheckIn(ctx context.Context, request *api.CheckInRequest) (*api.Empty, error) {
+	w, err := s.workspaceOf(ctx, request.Call)
+	switch status := request.Status; {
+	case err != nil:
+		return nil, err
+	case request.Call.Checkout == "" || proto.Size(status) > maxStatusBytes:
+		return nil, fault.New(fault.BadRequest, "A status names its checkout, and holds at most %d KiB.", maxStatusBytes>>10)
+	}
+	// The token is part of the id, so that no token can speak for another's checkout.
+	id := tree.Sum([]byte(tokenOf(ctx).Name + "\x00" + request.Call.Checkout)).Tag()
+	if request.Status == nil {
+		return &api.Empty{}, w.DropCheckout(ctx, id)
+	}
+	request.Status.Id, request.Status.Host, request.Status.Principal = id, request.Call.Host, tokenOf(ctx).Name
+	return &api.Empty{}, w.PutCheckout(ctx, request.Status)
+}
+
+func (s auditService) Activity(ctx context.Context, request *api.ActivityRequest) (*api.ActivityResponse, error) {
+	const longest = 366 * 24 * 60 * 60
+	w, err := s.overseen(ctx, request.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	width := time.Duration(min(max(request.Seconds, activityBars), longest)) * time.Second / activityBars
+	start := time.Now().Truncate(width).Add(-width * (activityBars - 1)).UnixNano()
+	response, files, scanned := &api.ActivityResponse{}, map[string]*api.ActivityResponse_Count{}, 0
+	for i := range int64(activityBars) {
+		response.OverTime = append(response.OverTime, &api.ActivityResponse_Count{Time: start + i*int64(width)})
+	}
+	err = w.eachBackward(ctx, w.Seq(), func(entry *ledger.Entry) bool {
+		if scanned++; entry.Time < start || scanned > activityEntries {
+			response.Partial = entry.Time >= start
+			return false
+		}
+		refused := entry.Kind == schema.KindRefusal || entry.Kind == schema.KindConflict
+		if !refused && len(entry.Changes) == 0 {
+			return true
+		}
+		counts := []*api.ActivityResponse_Count{response.OverTime[min((entry.Time-start)/int64(width), activityBars-1)]}
+		if len(entry.Changes) <= shownFiles { // A bulk change is contention on none of its files.
+			for _, path := range entry.AllPaths() {
+				files[path] = cmp.Or(files[path], &api.ActivityResponse_Count{Path: path})
+				counts = append(counts, files[path])
+			}
+		}
+		for _, count := range counts {
+			if refused {
+				count.Refusals++
+			} else {
+				count.Edits++
+			}
+		}
+		return true
+	})
+	response.Files = slices.SortedFunc(maps.Values(files), func(a, b *api.ActivityResponse_Count) int {
+		return cmp.Or(cmp.Compare(b.Refusals, a.Refusals), cmp.Compare(b.Edits, a.Edits), cmp.Compare(a.Path, b.Path))
+	})
+	response.Files = response.Files[:min(len(response.Files), activityFiles)]
+	return response, err
+}
+
+func (s auditService) RevertSession(ctx context.Context, request *api.RevertSessionRequest) (*api.Diff, error) {
+	answer := &api.Diff{}
+	// It passes the gate like any revert, as a caller with no session.
+	result, err := s.gate(ctx, &api.Call{Workspace: request.Workspace, Host: "console"}, use{tool: sandbox.Revert}, func(c *call) (*api.Result, error) {
+		spec, err := c.revert(&api.RevertRequest{Session: request.Session})
+		if err != nil {
+			return nil, err
+		}
+		plan := spec.plan
+		spec.plan = func(draft *ledger.Draft, entry *ledger.Entry) (hashline.Plan, error) {
+			planned, err := plan(draft, entry)
+			if err != nil || len(planned.Failures) > 0 {
+				return planned, err
+			}
+			shown, err := proposal.Of(draft, planned.Changes)
+			if answer.Paths, answer.Diff, answer.Fingerprint = shown.Paths, shown.Diff, shown.Fingerprint; err != nil || len(request.Fingerprint) == 0 {
+				return hashline.Plan{}, err
+			}
+			if !bytes.Equal(shown.Fingerprint, request.Fingerprint) {
+				return hashline.Plan{}, fault.New(fault.VersionStale, "The session's work has changed since the preview. Preview it again.")
+			}
+			return planned, nil
+		}
+		return c.change(spec)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if result.Code != "" {
+		return nil, &fault.Error{Code: fault.Code(result.Code), Message: result.Text}
+	}
+	answer.Entry = result.Entry
+	return answer, nil
+}

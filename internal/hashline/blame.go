@@ -1,0 +1,55 @@
+package hashline
+
+import "github.com/anchorage-edit/anchorage/internal/diff"
+
+// Blame returns, for each line of a file's current version, the entry that
+// wrote it. It follows the file through moves.
+func Blame(source Source, view View) ([]uint64, error) {
+	written := make([]uint64, view.Len())
+	// Each run is lines whose entry is still unknown: Old is where they are now, New where they were.
+	runs := []diff.Run{{Len: view.Len()}}
+	assign := func(line, count int, seq uint64) {
+		for i := range count {
+			written[line+i] = seq
+		}
+	}
+	for path, seq := view.Path, source.Head(view.Path).Seq; len(runs) > 0 && seq > 0; {
+		r, err := source.Revision(path, seq)
+		if err != nil {
+			return nil, err
+		}
+		var older []diff.Run
+		hunks := diff.Invert(r.Hunks)
+		for _, run := range runs {
+			assign(run.Old, run.Len, seq) // The lines that were there before get an older entry next.
+			if !r.Whole || r.MovedFrom != "" {
+				older = append(older, survivors(run, hunks)...)
+			}
+		}
+		if runs = older; r.MovedFrom != "" {
+			path = r.MovedFrom
+			if r, err = source.Revision(path, seq); err != nil {
+				return nil, err
+			}
+		}
+		seq = r.Previous
+	}
+	return written, nil
+}
+
+// survivors returns the parts of a run that hunks leave alone, with New moved through them.
+func survivors(run diff.Run, hunks []diff.Hunk) (kept []diff.Run) {
+	at, end := run.New, run.New+run.Len
+	i, shift := firstHunkAfter(hunks, at)
+	keep := func(until int) {
+		if until > at {
+			kept = append(kept, diff.Run{Old: run.Old + at - run.New, New: at + shift, Len: until - at})
+		}
+	}
+	for ; i < len(hunks) && hunks[i].Old.Lo < end; i++ {
+		keep(hunks[i].Old.Lo)
+		at, shift = hunks[i].Old.Hi, hunks[i].New.Hi-hunks[i].Old.Hi
+	}
+	keep(end)
+	return kept
+}
