@@ -14,7 +14,7 @@ function blame(blamed) {
   for (const run of blamed.runs) {
     if (number >= mostLines) break;
     const lines = run.lines.slice(0, mostLines - number).map((/** @type {string} */ line) => el("div", { class: "line mono" }, dim(++number), el("span", {}, line)));
-    rows.push([[dim(`${run.seq} `), ...author(blamed.entries[run.seq])], lines]);
+    rows.push([[dim(`#${run.seq} `), ...author(blamed.entries[run.seq])], lines]);
   }
   return [table(["Entry and author", "Lines"], rows, "blame"), number >= mostLines && dim("For any further lines, use coordinator audit blame.")];
 }
