@@ -47,6 +47,9 @@ func logOutcome(draft *ledger.Draft, entry *ledger.Entry, approval *schema.Appro
 	entry.Kind, entry.Approval, entry.Outcome, entry.Detail = schema.KindApproval, approval.Id, outcome, detail
 	entry.Session, entry.Host, entry.Tool, entry.Mode = approval.Session, approval.Host, approval.Tool, approval.Mode
 	entry.Paths, entry.Local = approval.Paths, approval.Local
+	if approval.Outcome == "" || approval.Outcome == outcome {
+		entry.Waited = max(time.Now().UnixNano()-approval.Created, 1)
+	}
 	if len(approval.Ancestors) > 0 {
 		entry.Parent = approval.Ancestors[0]
 	}

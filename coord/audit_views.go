@@ -1,11 +1,12 @@
 package coord
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -14,7 +15,6 @@ import (
 	"github.com/anchorage-edit/anchorage/internal/fault"
 	"github.com/anchorage-edit/anchorage/internal/hashline"
 	"github.com/anchorage-edit/anchorage/internal/proposal"
-	"github.com/anchorage-edit/anchorage/internal/sandbox"
 	"github.com/anchorage-edit/anchorage/internal/schema"
 	"github.com/anchorage-edit/anchorage/internal/tree"
 	"github.com/anchorage-edit/anchorage/ledger"
@@ -27,7 +27,7 @@ const (
 	activityEntries = 200_000
 	activityBars    = 30
 	activityFiles   = 10
-	maxStatusBytes  = 64 << 10
+	maxStatusBytes  = 4 << 10
 )
 
 func (s auditService) Show(ctx context.Context, request *api.ShowRequest) (*api.Diff, error) {
@@ -35,23 +35,36 @@ func (s auditService) Show(ctx context.Context, request *api.ShowRequest) (*api.
 	if err != nil {
 		return nil, err
 	}
-	if request.Seq == 0 || request.Seq > w.Seq() {
-		return nil, fault.New(fault.NotFound, "There is no entry %d.", request.Seq)
-	}
-	entry, err := w.Entry(ctx, request.Seq)
+	entry, err := w.numbered(ctx, request.Seq)
 	if err != nil {
 		return nil, err
 	}
-	changes := changesWithin(entry, request.Path)
-	changes = changes[:min(len(changes), shownFiles)]
-	// A move is shown against the file it came from, so its other half is needed too.
-	for _, c := range changes {
-		if c.MovedFrom != "" && !slices.ContainsFunc(changes, func(other hashline.Change) bool { return other.Path == c.MovedFrom }) {
-			changes = append(changes, entry.ChangeTo(c.MovedFrom).Plain())
+	// A move is shown as one file, from both of its halves.
+	chosen, omitted := map[string]bool{}, 0
+	for _, c := range changesWithin(entry, strings.TrimSuffix(request.Path, "/")) {
+		if len(chosen) < shownFiles {
+			chosen[c.Path], chosen[cmp.Or(c.MovedFrom, c.MovedTo, c.Path)] = true, true
+		} else if !chosen[c.Path] {
+			omitted++
 		}
 	}
+	var changes []hashline.Change
+	for _, path := range slices.Sorted(maps.Keys(chosen)) {
+		changes = append(changes, entry.ChangeTo(path).Plain())
+	}
 	shown, err := proposal.Of(w.Files(ctx), changes)
+	if omitted > 0 {
+		shown.Diff += fmt.Sprintf("\\ %d more paths are not shown.\n", omitted)
+	}
 	return &api.Diff{Paths: shown.Paths, Diff: shown.Diff}, err
+}
+
+// numbered returns an entry by a number that a caller gave.
+func (w *workspace) numbered(ctx context.Context, seq uint64) (*ledger.Entry, error) {
+	if seq == 0 || seq > w.Seq() {
+		return nil, fault.New(fault.NotFound, "There is no entry %d.", seq)
+	}
+	return w.Entry(ctx, seq)
 }
 
 func (s auditService) Blame(ctx context.Context, request *api.BlameRequest) (*api.BlameResponse, error) {
@@ -170,39 +183,4 @@ func (s auditService) Activity(ctx context.Context, request *api.ActivityRequest
 	})
 	response.Files = response.Files[:min(len(response.Files), activityFiles)]
 	return response, err
-}
-
-func (s auditService) RevertSession(ctx context.Context, request *api.RevertSessionRequest) (*api.Diff, error) {
-	answer := &api.Diff{}
-	// It passes the gate like any revert, as a caller with no session.
-	result, err := s.gate(ctx, &api.Call{Workspace: request.Workspace, Host: "console"}, use{tool: sandbox.Revert}, func(c *call) (*api.Result, error) {
-		spec, err := c.revert(&api.RevertRequest{Session: request.Session})
-		if err != nil {
-			return nil, err
-		}
-		plan := spec.plan
-		spec.plan = func(draft *ledger.Draft, entry *ledger.Entry) (hashline.Plan, error) {
-			planned, err := plan(draft, entry)
-			if err != nil || len(planned.Failures) > 0 {
-				return planned, err
-			}
-			shown, err := proposal.Of(draft, planned.Changes)
-			if answer.Paths, answer.Diff, answer.Fingerprint = shown.Paths, shown.Diff, shown.Fingerprint; err != nil || len(request.Fingerprint) == 0 {
-				return hashline.Plan{}, err
-			}
-			if !bytes.Equal(shown.Fingerprint, request.Fingerprint) {
-				return hashline.Plan{}, fault.New(fault.VersionStale, "The session's work has changed since the preview. Preview it again.")
-			}
-			return planned, nil
-		}
-		return c.change(spec)
-	})
-	if err != nil {
-		return nil, err
-	}
-	if result.Code != "" {
-		return nil, &fault.Error{Code: fault.Code(result.Code), Message: result.Text}
-	}
-	answer.Entry = result.Entry
-	return answer, nil
 }

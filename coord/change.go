@@ -62,22 +62,27 @@ func (c *call) change(spec change) (*api.Result, error) {
 	return c.landed(last.entry, last.plan), nil
 }
 
+// planUnderClaims also returns the paths that the plan changes.
+func (c *call) planUnderClaims(draft *ledger.Draft, spec change, entry *ledger.Entry) (plan hashline.Plan, paths []string, err error) {
+	if plan, err = spec.plan(draft, entry); err != nil {
+		return plan, nil, err
+	}
+	for _, changed := range plan.Changes {
+		paths = append(paths, changed.Path)
+	}
+	claimed, err := c.claims.against(c.workspace, draft, paths, c.sharesClaim)
+	if len(claimed) > 0 {
+		plan = refuseEach(paths, func(path string) *fault.Error { return claimed[path] })
+	}
+	return plan, paths, err
+}
+
 func (c *call) attempt(draft *ledger.Draft, spec change, approval *approvalStep, a *attempt) (err error) {
-	if a.plan, err = spec.plan(draft, a.entry); err != nil {
+	var paths []string
+	if a.plan, paths, err = c.planUnderClaims(draft, spec, a.entry); err != nil {
 		return err
 	}
 	changes := a.plan.Changes
-	paths := make([]string, len(changes))
-	for i, changed := range changes {
-		paths[i] = changed.Path
-	}
-	claimed, err := c.claims.against(c.workspace, draft, paths, c.sharesClaim)
-	if err != nil {
-		return err
-	}
-	if len(claimed) > 0 {
-		a.plan = refuseEach(paths, func(path string) *fault.Error { return claimed[path] })
-	}
 	if failures := a.plan.Failures; len(failures) > 0 {
 		if err := approval.drop(draft); err != nil {
 			return err

@@ -40,6 +40,8 @@ const (
 type approvalStep struct {
 	*call
 	key string
+	// id names the request that the call last met.
+	id string
 	// What the job's last run found: a request to wait for, or a denial to pass on.
 	waitFor, denied *schema.Approval
 	granted         bool
@@ -65,12 +67,11 @@ func (c *call) commitApproved(arguments proto.Message, alone bool, run func(*led
 	if end, ok := c.ctx.Deadline(); ok && end.Add(-answerMargin).Before(deadline) {
 		deadline = end.Add(-answerMargin)
 	}
-	outcome, began := "cancelled", time.Now()
+	outcome := "cancelled"
 	_, span := telemetry.Start(c.ctx, "anchorage.escalation", attribute.String("anchorage.mode", string(c.needs)))
 	defer func() {
 		span.SetAttributes(attribute.String("anchorage.outcome", outcome))
 		span.End()
-		c.coordinator.metrics.escalated(c.ctx, began, outcome)
 	}()
 
 	for {
@@ -80,6 +81,9 @@ func (c *call) commitApproved(arguments proto.Message, alone bool, run func(*led
 			draft.RequireUnspent(c.request)
 			return run(draft, step)
 		}})
+		if err == nil && step.id != "" {
+			span.SetAttributes(attribute.String("anchorage.approval", step.id))
+		}
 		switch {
 		case err != nil:
 			return nil, err
@@ -163,6 +167,7 @@ func (s *approvalStep) obtain(draft *ledger.Draft, entry *ledger.Entry, propose 
 	if err != nil {
 		return false, err
 	}
+	s.id = existing.GetId()
 	live := existing.GetExpires() > time.Now().UnixNano()
 	switch {
 	case live && existing.Outcome == schema.Denied:
@@ -210,7 +215,7 @@ func (s *approvalStep) enqueue(draft *ledger.Draft, approval *schema.Approval, d
 		diff = ""
 	}
 	draft.PutApproval(approval, diff)
-	s.waitFor = approval
+	s.waitFor, s.id = approval, approval.Id
 }
 
 // drop removes the call's request, if it has one, because there is nothing left to approve.

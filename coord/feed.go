@@ -172,10 +172,7 @@ func (s syncService) Entry(ctx context.Context, request *api.EntryRequest) (*sch
 	if err != nil {
 		return nil, err
 	}
-	if request.Seq == 0 || request.Seq > w.Seq() {
-		return nil, fault.New(fault.NotFound, "There is no entry %d.", request.Seq)
-	}
-	entry, err := w.Entry(ctx, request.Seq)
+	entry, err := w.numbered(ctx, request.Seq)
 	if err != nil {
 		return nil, err
 	}

@@ -27,8 +27,8 @@ func connect(t *testing.T, server *storetest.NATS) *Bus {
 }
 
 // newWorkspace is in a ledger of its own.
-func newWorkspace(t *testing.T, name string) *ledger.Workspace {
-	return workspaceIn(t, storetest.EmbeddedEtcd(t), name)
+func newWorkspace(t *testing.T) *ledger.Workspace {
+	return workspaceIn(t, storetest.EmbeddedEtcd(t), "w")
 }
 
 func workspaceIn(t *testing.T, etcd *clientv3.Client, name string) *ledger.Workspace {
@@ -73,7 +73,7 @@ func wantWholeLog(t *testing.T, bus *Bus, w *ledger.Workspace) (last cloudEvent)
 
 func TestTwoPublishersLeaveNoHoleOrRepeat(t *testing.T) {
 	t.Parallel()
-	server, w := storetest.StartNATS(t), newWorkspace(t, "w")
+	server, w := storetest.StartNATS(t), newWorkspace(t)
 	a, b := connect(t, server).Publisher(w), connect(t, server).Publisher(w)
 	for round := range 20 {
 		grow(t, w, round%3) // These are from a coordinator that died.
@@ -86,7 +86,7 @@ func TestTwoPublishersLeaveNoHoleOrRepeat(t *testing.T) {
 
 func TestStreamIsCompletedAfterAnOutage(t *testing.T) {
 	t.Parallel()
-	server, w := storetest.StartNATS(t), newWorkspace(t, "w")
+	server, w := storetest.StartNATS(t), newWorkspace(t)
 	publisher := connect(t, server).Publisher(w)
 	publish := func() bool { return publisher.Publish(t.Context(), 0, w.Seq()) == nil }
 	stop := func() {
@@ -113,7 +113,7 @@ func TestStreamIsCompletedAfterAnOutage(t *testing.T) {
 
 func TestTwoPublishersOnACluster(t *testing.T) {
 	t.Parallel()
-	members, w := storetest.StartNATSCluster(t), newWorkspace(t, "w")
+	members, w := storetest.StartNATSCluster(t), newWorkspace(t)
 	a, b := connect(t, members[0]).Publisher(w), connect(t, members[1]).Publisher(w)
 	publish := func(p *Publisher, first uint64) bool {
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
@@ -134,7 +134,7 @@ func TestTwoPublishersOnACluster(t *testing.T) {
 
 func TestStreamOfAWipedLedgerIsReplaced(t *testing.T) {
 	t.Parallel()
-	bus, wiped, w := connect(t, storetest.StartNATS(t)), newWorkspace(t, "w"), newWorkspace(t, "w")
+	bus, wiped, w := connect(t, storetest.StartNATS(t)), newWorkspace(t), newWorkspace(t)
 	stale := bus.Publisher(wiped)
 	must(t, stale.Publish(t.Context(), grow(t, wiped, 2), 2))
 	must(t, bus.Publisher(w).Publish(t.Context(), grow(t, w, 2), 2))
@@ -160,7 +160,7 @@ func TestOddNamesGetSubjectsOfTheirOwn(t *testing.T) {
 
 func TestLongPathsAreCutAndCounted(t *testing.T) {
 	t.Parallel()
-	bus, w := connect(t, storetest.StartNATS(t)), newWorkspace(t, "w")
+	bus, w := connect(t, storetest.StartNATS(t)), newWorkspace(t)
 	changes := make([]hashline.Change, 2000)
 	for n := range changes {
 		changes[n].Path = fmt.Sprintf("%04d%s", n, strings.Repeat("<", 600))
@@ -173,7 +173,7 @@ func TestLongPathsAreCutAndCounted(t *testing.T) {
 
 func TestListenerThatStartedDuringAnOutageHears(t *testing.T) {
 	t.Parallel()
-	server, w := storetest.StartNATS(t), newWorkspace(t, "w")
+	server, w := storetest.StartNATS(t), newWorkspace(t)
 	server.Stop()
 	listener, heard := connect(t, server), make(chan string, 1)
 	must(t, listener.Listen(func(id string, seq uint64) { heard <- fmt.Sprint(id, seq) }))

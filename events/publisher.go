@@ -18,8 +18,9 @@ const streamPrefix = "anchorage-"
 
 // What a stream keeps for subscribers to replay.
 const (
-	streamMaxAge      = 30 * 24 * time.Hour
-	streamMaxMessages = 1_000_000
+	streamMaxAge       = 30 * 24 * time.Hour
+	streamMaxConsumers = 1000
+	streamMaxMessages  = 1_000_000
 )
 
 // Publisher copies one workspace's log to a stream of its own, in which message
@@ -143,7 +144,7 @@ func (p *Publisher) open(ctx context.Context) error {
 	}
 	p.stream, err = js.CreateStream(ctx, jetstream.StreamConfig{
 		Name: p.streamName(), Subjects: []string{subject}, Replicas: p.bus.replicas(),
-		MaxAge: streamMaxAge, MaxMsgs: streamMaxMessages, DenyDelete: true, DenyPurge: true,
+		MaxAge: streamMaxAge, MaxMsgs: streamMaxMessages, MaxConsumers: streamMaxConsumers, DenyDelete: true, DenyPurge: true,
 	})
 	if err == nil {
 		p.last = p.stream.CachedInfo().State.LastSeq

@@ -26,7 +26,7 @@ func verifyCommand(workspace *string) *cobra.Command {
 		Example: "  coordinator audit verify --workspace shop",
 		RunE: func(command *cobra.Command, _ []string) error {
 			hash, err := hex.DecodeString(kept)
-			if err != nil || kept != "" && len(hash) != len(tree.Digest{}) {
+			if err != nil || command.Flags().Changed("hash") && len(hash) != len(tree.Digest{}) {
 				return cli.Usage("--hash takes the 64 hex digits that an earlier check printed")
 			}
 			return withClient(func(client *api.Client) error { return verify(command.Context(), client.Audit, *workspace, hash) })

@@ -3,6 +3,7 @@ package checkout
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -15,9 +16,10 @@ import (
 const (
 	checkInEvery = 2 * time.Second
 	// checkInAtLeast shows that an unchanged checkout is still there.
-	checkInAtLeast = time.Minute
-	checkInPaths   = 5
-	goodbyeTimeout = 500 * time.Millisecond
+	checkInAtLeast   = time.Minute
+	checkInTextBytes = 300
+	checkInPaths     = 5
+	goodbyeTimeout   = 500 * time.Millisecond
 )
 
 // checkIn tells the coordinator how the checkout is, for the console, until ctx ends.
@@ -28,7 +30,7 @@ func (c *Checkout) checkIn(ctx context.Context) {
 		status, err := ask(ctx, c, func(context.Context) (*schema.Checkout, error) { return c.summary(), nil })
 		if err == nil && (!proto.Equal(status, told) || time.Since(toldAt) > checkInAtLeast) {
 			sending, cancel := context.WithTimeout(ctx, callTimeout)
-			if _, err := c.client.Sync.CheckIn(sending, &api.CheckInRequest{Call: c.call(), Status: status}); err == nil {
+			if _, err := c.client.Sync.CheckIn(sending, &api.CheckInRequest{Call: c.call(), Status: status}); !api.Transient(err) {
 				told, toldAt = status, time.Now()
 			}
 			cancel()
@@ -41,15 +43,22 @@ func (c *Checkout) checkIn(ctx context.Context) {
 }
 
 func (c *Checkout) summary() *schema.Checkout {
-	held := c.heldPaths()
+	held, names := c.heldPaths(), sortedKeys(c.index.conflicts)
 	status := &schema.Checkout{
-		Root: tree.Show(c.config.Root), Entry: c.seq(), Stopped: cmp.Or(c.halted, c.paused),
-		Held: held[:min(len(held), checkInPaths)], HeldCount: uint32(len(held)), ConflictCount: uint32(len(c.index.conflicts)),
+		Root: clipped(tree.Show(c.config.Root)), Entry: c.seq(), Stopped: clipped(cmp.Or(c.halted, c.paused)),
+		HeldCount: uint32(len(held)), ConflictCount: uint32(len(names)),
 	}
-	for _, name := range sortedKeys(c.index.conflicts)[:min(len(c.index.conflicts), checkInPaths)] {
-		status.Conflicts = append(status.Conflicts, c.index.conflicts[name].Path)
+	for _, path := range held[:min(len(held), checkInPaths)] {
+		status.Held = append(status.Held, clipped(path))
+	}
+	for _, name := range names[:min(len(names), checkInPaths)] {
+		status.Conflicts = append(status.Conflicts, clipped(c.index.conflicts[name].Path))
 	}
 	return status
+}
+
+func clipped(text string) string {
+	return strings.ToValidUTF8(text[:min(len(text), checkInTextBytes)], "")
 }
 
 // sayGoodbye takes a detached checkout off the console. If it cannot, the checkout is listed as silent for a day.

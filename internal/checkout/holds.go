@@ -158,13 +158,10 @@ func (c *Checkout) takesBack(ctx context.Context, f *file, saved []byte, atHead 
 	} else if err != nil {
 		return false, err
 	}
-	check := func(older []byte) error {
-		found = found || lines.TakesBack(older, agreed, saved)
-		return nil
-	}
-	err = c.fetch(ctx, f.displaced, func(_ tree.Digest, older []byte) error { return check(older) })
+	check := func(older []byte) { found = found || lines.TakesBack(older, agreed, saved) }
+	err = c.fetch(ctx, f.displaced, func(_ tree.Digest, older []byte) error { check(older); return nil })
 	if err == nil && f.hold == reconcile.BackToGit && atHead.Exists() {
-		err = c.repo.Read(ctx, []git.Blob{atHead}, func(_ git.Blob, older []byte) error { return check(older) })
+		err = c.repo.Read(ctx, []git.Blob{atHead}, func(_ git.Blob, older []byte) error { check(older); return nil })
 	}
 	return found, err
 }

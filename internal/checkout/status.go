@@ -54,7 +54,7 @@ func (c *Checkout) status() *hostapi.StatusResponse {
 	if link := c.link.Load(); c.failure != nil {
 		s.Away = c.failure.Error()
 	} else if link != nil && c.halted == "" {
-		s.Away = (*link).Error()
+		s.Away = "the coordinator cannot be reached (" + (*link).Error() + ")"
 	}
 	note := func(list *[]*hostapi.StatusResponse_Note, p, reason string) {
 		*list = append(*list, &hostapi.StatusResponse_Note{Path: strings.ToValidUTF8(p, "\ufffd"), Reason: reason})

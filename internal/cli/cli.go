@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 	"unicode"
+	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 )
@@ -84,11 +86,26 @@ func prepare(command *cobra.Command, ran *bool) {
 	}
 }
 
-// JSONLine prints one object on one line.
+// JSONLine prints one object on one line. It escapes what could steer a
+// terminal, which JSON itself would leave as it is.
 func JSONLine(out io.Writer, value any) error {
-	encoder := json.NewEncoder(out)
+	var encoded, line bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	for _, r := range encoded.String() {
+		if unicode.IsGraphic(r) || r == '\n' {
+			line.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&line, `\u%04x`, unit)
+		}
+	}
+	_, err := line.WriteTo(out)
+	return err
 }
 
 // Inert spells out the characters that could steer a terminal or reorder its

@@ -43,9 +43,9 @@ func (r *Root) writeNew(name string, content []byte, mode tree.Mode, replaces St
 	}
 	file := os.NewFile(uintptr(fd), name)
 	if replaces.Mode == tree.Regular || replaces.Mode == tree.Executable {
-		switch perm = replaces.perm; {
-		case mode == replaces.Mode:
-		case mode == tree.Executable:
+		switch perm = replaces.perm; mode {
+		case replaces.Mode:
+		case tree.Executable:
 			perm |= 0o100 | perm&0o044>>2
 		default:
 			perm &^= 0o111

@@ -21,8 +21,8 @@ type Listen struct {
 }
 
 // Admit returns the subjects that the holder of a token may hear, or "" for
-// none, and whether it may replay the streams too.
-type Admit func(token string) (subjects string, replay bool)
+// none, and whether it may replay the streams too. An error means that it cannot tell.
+type Admit func(token string) (subjects string, replay bool, err error)
 
 // replayAPI is what reading a stream with a consumer takes, and nothing that changes one.
 var replayAPI = []string{
@@ -46,8 +46,8 @@ func (d *doorman) Check(client server.ClientAuthentication) bool {
 	if admit == nil {
 		return false
 	}
-	subjects, replay := (*admit)(token)
-	if subjects == "" {
+	subjects, replay, err := (*admit)(token)
+	if err != nil || subjects == "" {
 		return false
 	}
 	permissions := &server.Permissions{
@@ -67,7 +67,7 @@ func (n *NATS) Open(admit Admit) {
 	go func() {
 		for ; n.server.Running(); time.Sleep(recheckEvery) {
 			n.doorman.tokens.Range(func(id, token any) bool {
-				if subjects, _ := admit(token.(string)); subjects == "" || n.server.GetClient(id.(uint64)) == nil {
+				if subjects, _, err := admit(token.(string)); err == nil && subjects == "" || n.server.GetClient(id.(uint64)) == nil {
 					_ = n.server.DisconnectClientByID(id.(uint64)) // It may have left already.
 					n.doorman.tokens.Delete(id)
 				}

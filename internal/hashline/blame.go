@@ -18,23 +18,30 @@ func Blame(source Source, view View) ([]uint64, error) {
 		if err != nil {
 			return nil, err
 		}
+		if r.MovedFrom != "" {
+			if r, err = acrossMove(source, r); err != nil {
+				return nil, err
+			}
+		}
 		var older []diff.Run
 		hunks := diff.Invert(r.Hunks)
 		for _, run := range runs {
 			assign(run.Old, run.Len, seq) // The lines that were there before get an older entry next.
-			if !r.Whole || r.MovedFrom != "" {
+			if !r.Whole {
 				older = append(older, survivors(run, hunks)...)
 			}
 		}
-		if runs = older; r.MovedFrom != "" {
-			path = r.MovedFrom
-			if r, err = source.Revision(path, seq); err != nil {
-				return nil, err
-			}
-		}
-		seq = r.Previous
+		runs, path, seq = older, r.Path, r.Previous
 	}
 	return written, nil
+}
+
+// acrossMove returns a move as one revision of the path that the file left.
+func acrossMove(source Source, arrival Revision) (Revision, error) {
+	r, err := source.Revision(arrival.MovedFrom, arrival.Seq)
+	// A revert of several entries keeps no hunks for a file that it also moved.
+	r.Hunks, r.Whole = arrival.Hunks, len(arrival.Hunks) == 0 && r.Before.Digest != arrival.After.Digest
+	return r, err
 }
 
 // survivors returns the parts of a run that hunks leave alone, with New moved through them.

@@ -246,7 +246,7 @@ func (u *undoing) plan() (Plan, error) {
 		steps := f.revisions[:f.planned]
 		change := steps[0].Change
 		change.Before, change.Content = f.version(f.planned), u.contents[change.After.Digest]
-		if len(steps) > 1 || change.MovedFrom != "" {
+		if len(steps) > 1 || change.MovedFrom != "" && change.Before.Exists() {
 			if err := u.fold(&change, steps); err != nil {
 				return Plan{}, err
 			}

@@ -71,8 +71,8 @@ func put(bucket *bbolt.Bucket, key []byte, m proto.Message) error {
 func (s *Store) EachRevision(path string, visit func(*schema.Entry) bool) error {
 	return s.db.View(func(tx *bbolt.Tx) error {
 		cursor := tx.Bucket(revisionsBucket).Cursor()
-		k, raw := cursor.Seek(append([]byte(path), 1))
-		if k == nil {
+		var k, raw []byte
+		if past, _ := cursor.Seek(append([]byte(path), 1)); past == nil {
 			k, raw = cursor.Last()
 		} else {
 			k, raw = cursor.Prev()

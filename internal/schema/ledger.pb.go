@@ -230,8 +230,10 @@ type Entry struct {
 	// approved, denied, withdrawn or expired.
 	Outcome string `protobuf:"bytes,23,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	// The mode asked for, or a session's mode.
-	Mode          string `protobuf:"bytes,24,opt,name=mode,proto3" json:"mode,omitempty"`
-	Git           *Git   `protobuf:"bytes,25,opt,name=git,proto3" json:"git,omitempty"`
+	Mode string `protobuf:"bytes,24,opt,name=mode,proto3" json:"mode,omitempty"`
+	Git  *Git   `protobuf:"bytes,25,opt,name=git,proto3" json:"git,omitempty"`
+	// How long a request waited for its first outcome.
+	Waited        int64 `protobuf:"varint,26,opt,name=waited,proto3" json:"waited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -439,6 +441,13 @@ func (x *Entry) GetGit() *Git {
 		return x.Git
 	}
 	return nil
+}
+
+func (x *Entry) GetWaited() int64 {
+	if x != nil {
+		return x.Waited
+	}
+	return 0
 }
 
 type Manifest struct {
@@ -1743,7 +1752,7 @@ const file_anchorage_store_v1_ledger_proto_rawDesc = "" +
 	"\bprevious\x18\x06 \x01(\x04R\bprevious\x12\x1d\n" +
 	"\n" +
 	"moved_from\x18\a \x01(\tR\tmovedFrom\x12\x19\n" +
-	"\bmoved_to\x18\b \x01(\tR\amovedTo\"\xb0\x05\n" +
+	"\bmoved_to\x18\b \x01(\tR\amovedTo\"\xc8\x05\n" +
 	"\x05Entry\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x12\n" +
@@ -1770,7 +1779,8 @@ const file_anchorage_store_v1_ledger_proto_rawDesc = "" +
 	"\bapproval\x18\x16 \x01(\tR\bapproval\x12\x18\n" +
 	"\aoutcome\x18\x17 \x01(\tR\aoutcome\x12\x12\n" +
 	"\x04mode\x18\x18 \x01(\tR\x04mode\x12)\n" +
-	"\x03git\x18\x19 \x01(\v2\x17.anchorage.store.v1.GitR\x03git\"@\n" +
+	"\x03git\x18\x19 \x01(\v2\x17.anchorage.store.v1.GitR\x03git\x12\x16\n" +
+	"\x06waited\x18\x1a \x01(\x03R\x06waited\"@\n" +
 	"\bManifest\x124\n" +
 	"\achanges\x18\x01 \x03(\v2\x1a.anchorage.store.v1.ChangeR\achanges\"~\n" +
 	"\x03Git\x12\x16\n" +

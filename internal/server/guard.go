@@ -90,13 +90,15 @@ func loopbackNamesOnly(next http.Handler) http.Handler {
 // admitSubscriber lets auditors hear entries. Replies to a replay go to inboxes
 // that any replaying subscriber can listen on, so a token for one workspace only hears live.
 func admitSubscriber(ctx context.Context, coordinator *coord.Coordinator) embedded.Admit {
-	return func(token string) (subjects string, replay bool) {
+	return func(token string) (subjects string, replay bool, err error) {
 		switch _, who, err := coordinator.Authenticate(ctx, token); {
+		case api.Transient(err):
+			return "", false, err
 		case err != nil || !slices.Contains(auditors, who.Role):
-			return "", false
+			return "", false, nil
 		case who.Workspace != "":
-			return events.Subject(who.Workspace, ">"), false
+			return events.Subject(who.Workspace, ">"), false, nil
 		}
-		return "anchorage.>", true
+		return "anchorage.>", true, nil
 	}
 }

@@ -119,7 +119,7 @@ func TestWithoutItsLedgerACoordinatorSaysSo(t *testing.T) {
 	defer s.close()
 	coordinator, err := s.coordinate(t.Context(), coord.Config{})
 	must(t, err)
-	server := httptest.NewServer(routes(t.Context(), coordinator, 1).mux())
+	server := httptest.NewServer(routes(t.Context(), coordinator, 1, http.NotFoundHandler()).mux())
 	defer server.Close()
 	_ = s.etcd.Close() // Reports only that its own context was cancelled.
 

@@ -81,15 +81,18 @@ export function entries({ workspace, every }, filter, none) {
     return { ...page, rows: (page.entries ?? []).map((/** @type {any} */ e) => entryRow(workspace, e, page.pathsOmitted?.[e.seq] ?? 0, filter.path ?? "")) };
   };
   const loadOlder = async () => {
-    older.hidden = true;
-    let page;
-    do {
-      page = await load({ backward: true, cursor: oldest });
+    older.disabled = true;
+    try {
+      let page = await load({ backward: true, cursor: oldest });
+      const head = page.head ?? "0";
+      while (page.more && !page.rows.length && list.isConnected) page = await load({ backward: true, cursor: page.cursor });
       oldest = page.cursor;
-      newest ||= page.head ?? "0";
-    } while (page.more && !page.rows.length && list.isConnected);
-    list.append(...page.rows);
-    older.hidden = !page.more;
+      newest ||= head;
+      list.append(...page.rows);
+      older.hidden = !page.more;
+    } finally {
+      older.disabled = false;
+    }
   };
   every(700, async () => {
     if (!newest) await loadOlder();

@@ -3,6 +3,10 @@
 import { call } from "./api.js";
 import { diff, dim, el, empty, facts, fill, oneLine, problem, tag, timeLeft } from "./dom.js";
 
+// When a request goes, the next slides under the pointer. For this long, a click was meant for the one before.
+const shiftGuard = 700;
+let shiftedAt = -Infinity;
+
 /** @param {any} request @param {() => void} answered */
 function card(request, answered) {
   const reason = el("input", { class: "grow", placeholder: "Reason (optional)", "aria-label": "Reason", maxlength: 500 });
@@ -14,6 +18,9 @@ function card(request, answered) {
     } catch (error) {
       fill(outcome, problem(error));
     }
+  };
+  const onClick = (/** @type {boolean} */ approve) => (/** @type {MouseEvent} */ event) => {
+    if (event.detail <= 1 && performance.now() - shiftedAt > shiftGuard) decide(approve);
   };
   // A key acts only on the request that has the focus, and never by auto-repeat.
   const onkeydown = (/** @type {KeyboardEvent} */ event) => {
@@ -33,8 +40,8 @@ function card(request, answered) {
     ]),
     request.diff && diff(request.diff),
     el("div", { class: "row" },
-      el("button", { class: "primary approve", onclick: () => decide(true) }, "Approve ", el("kbd", {}, "a")),
-      el("button", { class: "danger deny", onclick: () => decide(false) }, "Deny ", el("kbd", {}, "d")),
+      el("button", { class: "primary approve", onclick: onClick(true) }, "Approve ", el("kbd", {}, "a")),
+      el("button", { class: "danger deny", onclick: onClick(false) }, "Deny ", el("kbd", {}, "d")),
       reason),
     outcome);
 }
@@ -52,6 +59,7 @@ export function approvals({ every }) {
       if (waiting.some((/** @type {any} */ request) => request.id === id && request.diff === node.shownDiff)) continue;
       node.remove();
       cards.delete(id);
+      shiftedAt = performance.now();
     }
     // New requests go below, so nothing moves under a pointer that is about to click.
     for (const request of waiting) {

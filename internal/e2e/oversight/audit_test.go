@@ -83,6 +83,13 @@ func TestAudit(t *testing.T) {
 		t.Errorf("the table should be inert, and say who denied and who got in the way:\n%s", table)
 	}
 
+	if lines := list("--json"); strings.ContainsAny(lines, "\x1b\u202e") || jsonLines[audit.Record](t, lines)[6].Detail != hostile {
+		t.Errorf("the JSON should be inert, and lose nothing:\n%s", lines)
+	}
+	if got := f.TryOperator(f.AdminToken, "audit", "verify", "--workspace", "w", "--hash", ""); got.Status != 2 {
+		t.Errorf("an empty hash passed: %+v", got)
+	}
+
 	hash := regexp.MustCompile(`[0-9a-f]{64}`).FindString(list("verify"))
 	follower := exec.Command(filepath.Join(ft.Bin, "coordinator"), "audit", "--workspace", "w", "--follow", "--session", "root", "--kind", "edit", "--json")
 	follower.Env = append(slices.Clone(f.Env), "ANCHORAGE_URL="+f.URL, "ANCHORAGE_TOKEN="+f.Token("auditor", "watcher"))
@@ -109,5 +116,9 @@ func TestAudit(t *testing.T) {
 	want := []blamed{{"another private line", "fork"}, {"between", "late"}, {"second", ""}}
 	if got := jsonLines[blamed](t, list("blame", "moved", "--json")); !slices.Equal(got, want) {
 		t.Errorf("blame gave %v, want %v", got, want)
+	}
+	late.Call("undo_last_edit", ft.Args{"path": "moved"}).OK()
+	if got, want := jsonLines[blamed](t, list("blame", "src/f", "--json")), slices.Delete(want, 1, 2); !slices.Equal(got, want) {
+		t.Errorf("after undoing the move, blame gave %v, want %v", got, want)
 	}
 }

@@ -150,6 +150,9 @@ func TestConsole(t *testing.T) {
 	b.look("overview")
 
 	lead.Call("claim", ft.Args{"paths": []string{"src/"}, "note": "renaming Total"}).OK()
+	visit("sessions")
+	b.click("ul ul button.revert")
+	b.shows("E_CLAIMED")
 	visit("fleet")
 	b.shows("renaming Total", two.Dir, "up to date")
 	b.look("fleet")

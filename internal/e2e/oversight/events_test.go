@@ -2,6 +2,7 @@ package oversight
 
 import (
 	"encoding/json"
+	"errors"
 	"net"
 	"strings"
 	"testing"
@@ -49,7 +50,10 @@ func TestSubscribers(t *testing.T) {
 	refused := func(refusals chan error, what string) {
 		t.Helper()
 		select {
-		case <-refusals:
+		case err := <-refusals:
+			if !errors.Is(err, nats.ErrPermissionViolation) {
+				t.Errorf("%s failed for another reason: %v", what, err)
+			}
 		case <-time.After(patience):
 			t.Errorf("%s was allowed", what)
 		}
