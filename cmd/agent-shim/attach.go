@@ -87,9 +87,9 @@ func drawProgress(ctx context.Context, client *daemon.Client) {
 		case <-time.After(80 * time.Millisecond):
 		}
 		if status, err := client.Status(ctx, &api.Empty{}); err == nil && status.Done < status.Total {
+			bar.Describe(status.Phase + " files")
 			bar.ChangeMax64(status.Total)
 			_ = bar.Set64(status.Done) // It is only a picture.
-			bar.Describe(status.Phase + " files")
 		}
 	}
 }

@@ -77,9 +77,11 @@ func Serve(ctx context.Context, state State) error {
 	return nil
 }
 
-// keepUp ends a process that nobody could reach any more, and bounds its log.
+// keepUp ends a process that nobody could reach any more, and bounds its log and memory.
 func keepUp(ctx context.Context, state State, socket string, stop func()) {
+	var memory memoryKeeper
 	for tick := time.Tick(upkeepEvery); ctx.Err() == nil; <-tick {
+		memory.tick()
 		if disk.StatFile(state.file("checkout.json")).Missing() || disk.StatFile(socket).Missing() {
 			stop()
 		}
