@@ -1,4 +1,4 @@
-// Package embedded runs etcd and NATS inside the process, with no listener.
+// Package embedded runs etcd and NATS inside the process.
 package embedded
 
 import (

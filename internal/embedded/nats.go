@@ -16,11 +16,9 @@ type NATS struct {
 	doorman *doorman
 }
 
-// StartNATS returns once the server, whose streams are in dir, takes connections from this process.
-func StartNATS(dir string) (*NATS, error) { return StartNATSFor(dir, Listen{}) }
-
-// StartNATSFor is StartNATS with a listener, which admits nobody until Open.
-func StartNATSFor(dir string, listen Listen) (*NATS, error) {
+// StartNATS returns once the server, whose streams are in dir, takes connections
+// from this process. Its listener, if it has one, admits nobody until Open.
+func StartNATS(dir string, listen Listen) (*NATS, error) {
 	door := &doorman{secret: rand.Text()}
 	options := &server.Options{DontListen: listen.Address == "", NoSigs: true, JetStream: true, StoreDir: dir, CustomClientAuthentication: door}
 	if !options.DontListen {

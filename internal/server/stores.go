@@ -66,7 +66,7 @@ func (where Stores) open() (_ *stores, err error) {
 	}
 	var options []nats.Option
 	if where.NATS == "" {
-		server, err := embedded.StartNATSFor(filepath.Join(where.DataDir, "nats"), where.subscribers)
+		server, err := embedded.StartNATS(filepath.Join(where.DataDir, "nats"), where.subscribers)
 		if err != nil {
 			return nil, err
 		}

@@ -62,16 +62,10 @@ func (c *call) batch() ([]*api.Item, error) {
 }
 
 func (c *call) item(arguments toolspec.Arguments, fallbackPath string) *api.Item {
-	absolute := func(name string) string {
-		if name == "" || name[0] == '/' {
-			return name
-		}
-		return cmp.Or(c.request.Dir, c.root) + "/" + name
-	}
 	item := &api.Item{
-		Op: arguments.Text("op"), Path: absolute(cmp.Or(arguments.Text("path"), c.arguments.Text("path"), fallbackPath)),
+		Op: arguments.Text("op"), Path: c.absolute(cmp.Or(arguments.Text("path"), c.arguments.Text("path"), fallbackPath)),
 		From: arguments.Text("from"), To: arguments.Text("to"), OldText: arguments.Text("old_text"),
-		All: arguments.Flag("all"), Base: arguments.Text("base"), NewPath: absolute(arguments.Text("new_path")),
+		All: arguments.Flag("all"), Base: arguments.Text("base"), NewPath: c.absolute(arguments.Text("new_path")),
 	}
 	if arguments.Has("text") {
 		item.Text = new(arguments.Text("text"))

@@ -66,14 +66,21 @@ func (h *Host) fileAbove(relative string) string {
 	return ""
 }
 
+// absolute starts a relative name from the caller's directory. It does not
+// clean it, since "link/.." is not ".". An absent name stays absent.
+func (c *call) absolute(name string) string {
+	if name == "" || filepath.IsAbs(name) {
+		return name
+	}
+	return cmp.Or(c.request.Dir, c.root) + "/" + name
+}
+
 // locate is place for a path that may be a directory.
 func (c *call) locate(name string, follow bool) *place {
 	if name == "" || len(name) > maxPathBytes || strings.ContainsRune(name, 0) {
 		return &place{refusal: fault.New(fault.BadRequest, "path is missing, too long, or holds a NUL.")}
 	}
-	if !filepath.IsAbs(name) {
-		name = cmp.Or(c.request.Dir, c.root) + "/" + name // Not cleaned: "link/.." is not ".".
-	}
+	name = c.absolute(name)
 	absolute, ok := resolve(name, follow)
 	if !ok || !utf8.ValidString(absolute) {
 		return &place{refusal: fault.New(fault.BadRequest, "%s leads through a loop of symlinks, or to a name that is not UTF-8.", tree.Show(name))}
